@@ -49,7 +49,7 @@ class Connection:
 class Throttle:
     """Bytes are paid for before they go, so over its life it never exceeds the rate."""
 
-    # A late wake-up may be made up for, or a busy machine would lower the cap.
+    # A late wake-up is made up for, or a busy machine would lower the cap. Idling is not.
     SLACK = 0.05
 
     def __init__(self) -> None:
@@ -60,7 +60,8 @@ class Throttle:
             return
         with self.lock:
             now = time.monotonic()
-            self.due = due = max(self.due, now - self.SLACK) + size / rate
+            start = self.due if now - self.due < self.SLACK else now
+            self.due = due = start + size / rate
         if due > now:
             time.sleep(due - now)
 

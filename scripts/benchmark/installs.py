@@ -1,0 +1,84 @@
+"""Runs one case on one set of wheels, with the tools taking turns."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from .cases import CASES, Case, WheelSet
+from .measure import Failure, Row, Sample, measure, progress, remove
+from .server import Server
+from .tools import Tool
+
+
+def prepare_venv(tool: Tool, wheels: WheelSet) -> None:
+    tool.new_venv()
+    if wheels.already:
+        measure(tool.install(wheels.already), tool.env(tool.folder / "other-cache"))
+
+
+def warm_up(tool: Tool, wheels: WheelSet) -> None:
+    prepare_venv(tool, wheels)
+    measure(tool.install(wheels.specs), tool.env())
+
+
+def read_through(folder: Path) -> None:
+    """Puts the wheels in the page cache, so that the first tool does not pay for the disk."""
+    with open(os.devnull, "wb") as sink:
+        for path in folder.glob("*.whl"):
+            with open(path, "rb") as file:
+                while os.sendfile(sink.fileno(), file.fileno(), None, 1 << 30):
+                    pass
+
+
+def time_install(tool: Tool, server: Server, case: Case, wheels: WheelSet) -> Sample:
+    if case.start == "cold":
+        remove(tool.cache)
+    if case.start != "installed":
+        prepare_venv(tool, wheels)
+    os.sync()
+    server.set_limits(case.connection_rate, case.line_rate, case.delay)
+    server.take_stats()
+    try:
+        sample = measure(tool.install(wheels.specs, case.dry_run), tool.env())
+        sample.server = server.take_stats()
+    finally:
+        server.set_limits()
+    return sample
+
+
+def check_result(tool: Tool, wheels: WheelSet, folder: Path) -> None:
+    """The folder holds what pip resolved, so a whole install has exactly those packages."""
+    wanted = {"-".join(path.name.lower().split("-")[:2]) for path in folder.glob("*.whl")}
+    if difference := wanted ^ tool.installed():
+        specs = " ".join(wheels.specs)
+        raise Failure(f"{specs} came out differently: {', '.join(sorted(difference))}")
+
+
+def run_case(
+    name: str, subject: str, wheels: WheelSet, folder: Path, server: Server, rounds: dict[Tool, int]
+) -> list[Row]:
+    case = CASES[name]
+    rows = {tool: Row(name, subject, tool.name) for tool in rounds}
+    for turn in range(max(rounds.values(), default=0)):
+        # Alternate the order, so that neither tool always runs on what the other left behind.
+        for tool in list(rounds)[:: -1 if turn % 2 else 1]:
+            row = rows[tool]
+            if row.error or turn >= rounds[tool]:
+                continue
+            try:
+                if case.start == "cold":
+                    read_through(folder)
+                elif turn == 0:
+                    warm_up(tool, wheels)
+                row.samples.append(time_install(tool, server, case, wheels))
+                if not case.dry_run:
+                    check_result(tool, wheels, folder)
+                progress(f"{subject:6} {name:10} {tool.name:10} {row.times[-1]:8.3f} s")
+            except Failure as failure:
+                row.error = str(failure)
+                progress(f"{subject:6} {name:10} {tool.name:10} FAILED {failure}")
+            if case.start == "cold":
+                # Removed before the next sync, these gigabytes need never reach the disk.
+                remove(tool.venv, tool.cache)
+    return list(rows.values())
