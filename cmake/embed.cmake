@@ -1,0 +1,12 @@
+# Writes a header with each file's bytes, and a final zero, as `embedded_<name>`.
+function(embed_files header)
+  set(text "#pragma once\n")
+  foreach(path IN LISTS ARGN)
+    get_filename_component(name ${path} NAME_WE)
+    file(READ ${PROJECT_SOURCE_DIR}/${path} hex HEX)
+    string(REGEX REPLACE "(..)" "\\\\x\\1" escaped "${hex}")
+    string(APPEND text "#define embedded_${name} \"${escaped}\"\n")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${path})
+  endforeach()
+  file(CONFIGURE OUTPUT ${header} CONTENT "@text@" @ONLY)
+endfunction()

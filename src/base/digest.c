@@ -1,0 +1,89 @@
+#include "base/digest.h"
+
+#include <openssl/evp.h>
+#include <stdlib.h>
+
+Hasher *hasher_new(void)
+{
+    Hasher *hasher = EVP_MD_CTX_new();
+    if (!hasher || !EVP_DigestInit_ex(hasher, EVP_sha256(), NULL))
+        abort();
+    return hasher;
+}
+
+void hasher_add(Hasher *hasher, Str bytes)
+{
+    EVP_DigestUpdate(hasher, bytes.data, bytes.size);
+}
+
+Sha256 hasher_finish(Hasher *hasher)
+{
+    Sha256 digest;
+    if (!EVP_DigestFinal_ex(hasher, digest.bytes, NULL) || !EVP_DigestInit_ex(hasher, NULL, NULL))
+        abort();
+    return digest;
+}
+
+void hasher_free(Hasher *hasher)
+{
+    EVP_MD_CTX_free(hasher);
+}
+
+Sha256 sha256_of(Str bytes)
+{
+    Sha256 digest;
+    if (!EVP_Digest(bytes.data, bytes.size, digest.bytes, NULL, EVP_sha256(), NULL))
+        abort();
+    return digest;
+}
+
+bool sha256_of_file(const char *path, Sha256 *digest)
+{
+    Handle file;
+    if (!open_file(path, &file))
+        return false;
+    Hasher *hasher = hasher_new();
+    char buffer[128 * KIB];
+    bool ok = true;
+    for (uint64_t at = 0, size = handle_info(file).size; ok && at < size; at += sizeof buffer) {
+        Str block = {buffer, (size_t)SMALLER(size - at, sizeof buffer)};
+        if ((ok = read_at(file, at, buffer, block.size)))
+            hasher_add(hasher, block);
+    }
+    *digest = hasher_finish(hasher);
+    hasher_free(hasher);
+    close_handle(file);
+    return ok || fail_within("%s", path);
+}
+
+const char *sha256_hex(Sha256 digest)
+{
+    char *hex = allocate(2 * sizeof digest.bytes + 1);
+    for (size_t i = 0; i < 2 * sizeof digest.bytes; i++)
+        hex[i] = "0123456789abcdef"[digest.bytes[i / 2] >> (i % 2 ? 0 : 4) & 15];
+    return hex;
+}
+
+static const char *spell(const char *algorithm, const uint8_t *digest, size_t size)
+{
+    char text[2 * EVP_MAX_MD_SIZE];
+    EVP_EncodeBlock((uint8_t *)text, digest, (int)size);
+    for (char *at = text; *at; at++)
+        *at = (char)(*at == '+' ? '-' : *at == '/' ? '_' : *at == '=' ? 0 : *at);
+    return format("%s=%s", algorithm, text);
+}
+
+const char *sha256_record(Sha256 digest)
+{
+    return spell("sha256", digest.bytes, sizeof digest.bytes);
+}
+
+const char *record_hash(const char *algorithm, Str bytes)
+{
+    uint8_t digest[EVP_MAX_MD_SIZE];
+    unsigned size;
+    if (!has_word("sha384 sha512", algorithm) ||
+        !EVP_Digest(bytes.data, bytes.size, digest, &size, EVP_get_digestbyname(algorithm), NULL))
+        return NULL;
+    return spell(algorithm, digest, size);
+}

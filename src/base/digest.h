@@ -1,0 +1,23 @@
+// SHA-256, and the other hashes that a RECORD may name.
+#pragma once
+
+#include "base/files.h"
+
+typedef struct {
+    uint8_t bytes[32];
+} Sha256;
+typedef struct evp_md_ctx_st Hasher;
+
+Hasher *hasher_new(void);
+void hasher_add(Hasher *hasher, Str bytes);
+// Leaves the hasher ready for the next input.
+Sha256 hasher_finish(Hasher *hasher);
+void hasher_free(Hasher *hasher);
+
+Sha256 sha256_of(Str bytes);
+bool sha256_of_file(const char *path, Sha256 *digest);
+const char *sha256_hex(Sha256 digest);
+// As a RECORD spells it: "sha256=" and URL-safe base64 without padding.
+const char *sha256_record(Sha256 digest);
+// The same spelling for "sha384" or "sha512"; NULL for any other algorithm.
+const char *record_hash(const char *algorithm, Str bytes);

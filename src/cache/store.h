@@ -1,0 +1,20 @@
+// Unpacked wheels, each in a folder named by the archive's SHA-256, beside a manifest.
+#pragma once
+
+#include "wheel/unpack.h"
+
+// False if the store under `root` has no such entry.
+bool store_find(const char *root, const char *sha256, Unpacked *unpacked);
+// Whether a file still has the size and time that the manifest gives.
+bool store_file_is_intact(const UnpackedFile *file, FileInfo info);
+// Reads every byte of the entry.
+bool store_entry_matches_hashes(const Unpacked *unpacked);
+void store_evict(const Unpacked *unpacked);
+
+// A new, empty place to unpack into, for the holder of `key`'s lock.
+const char *store_draft(const char *root, const char *key);
+// Turns the draft that `unpacked` lies in into an entry, in one step.
+bool store_commit(const char *root, Unpacked *unpacked);
+
+const char *manifest_text(const Unpacked *unpacked);
+bool manifest_parse(Str text, Unpacked *unpacked);

@@ -1,0 +1,38 @@
+#include "base/path.h"
+#include "base/process.h"
+#include "cli/options.h"
+#include "cli/output.h"
+#include "cli/setup.h"
+#include "cli/views.h"
+#include "install/fetch.h"
+
+bool download_command(Strings specs)
+{
+    const char *folder = option(OPTION_DEST);
+    Order order;
+    Plan plan;
+    FetchedWheels wheels;
+    if (!folder)
+        return fail(STATUS_USAGE, "download needs -d DIR");
+    if (file_exists(folder) && !file_info(folder).is_folder)
+        return fail(STATUS_USAGE, "%s is a file, not a folder", folder);
+    if (!setup_order(specs, &order) || !(order.sources = setup_sources(order.target->python, NULL)))
+        return false;
+    report(LEVEL_NOTE, "Target: %s", target_text(order.target));
+    bool ok = plan_make(&order, &plan);
+    if (flag(OPTION_JSON))
+        plan_to_result(&plan, order.sources);
+    if (!ok)
+        return false;
+    report_plan_notes(&plan);
+    defer_interruptions();
+    if (!fetch_wheels(plan.picks,
+                      (FetchOptions){.archives = path_absolute(folder), .progress = show_progress},
+                      &wheels))
+        return false;
+    print_answer("torch %s is in %s, with all that it needs: %zu wheels.", build_text(plan.choice),
+                 folder, wheels.count);
+    print("To install it: torchpick install --offline --find-links %s%s%s", shell_quote(folder),
+          specs.count ? " " : "", specs.count ? shell_words(specs) : "");
+    return true;
+}

@@ -1,0 +1,241 @@
+#include "base/path.h"
+#include "cli/handoff.h"
+#include "cli/options.h"
+#include "cli/output.h"
+#include "cli/setup.h"
+#include "cli/views.h"
+#include "install/access.h"
+#include "install/apply.h"
+#include "install/journal.h"
+#include "machine/settings.h"
+#include "probe/audit.h"
+
+typedef struct {
+    const Python *python;
+    Target target;
+    RequirementsFiles files;
+    Order order;
+    bool is_fresh; // --dry-run into a --venv that does not exist yet
+    bool changed;
+} Install;
+
+static void warn_of_lock_files(const char *beside)
+{
+    static const char *const tools[][2] = {{"uv.lock", "uv sync"},
+                                           {"poetry.lock", "poetry install"}};
+    for (size_t i = 0; i < COUNT(tools); i++) {
+        const char *path = path_join(path_parent(beside), tools[i][0]);
+        Str text;
+        if (read_file(path, 64 * MIB, &text) && take_past(&text, "\nname = \"torch\""))
+            report(LEVEL_WARNING,
+                   "%s locks torch, so `%s` may put another build back. See `torchpick export "
+                   "--format uv`",
+                   path, tools[i][1]);
+    }
+}
+
+static bool read_requests(Install *install, Strings specs)
+{
+    Strings paths = option_values(OPTION_REQUIREMENT);
+    EACH(const char *, spec, specs)
+        if (!requirements_add(*spec, "the command line", install->python, &install->files))
+            return false;
+    EACH(const char *, path, paths) {
+        if (!requirements_read(*path, false, install->python, &install->files))
+            return false;
+        warn_of_lock_files(*path);
+    }
+    if (!(install->order.sources = setup_sources(install->python, &install->files)))
+        return false;
+    paths = split(setting("PIP_CONSTRAINT", "constraint"), SPACES);
+    EACH(const char *, path, paths)
+        if (!strstr(*path, "://") &&
+            !requirements_read(*path, true, install->python, &install->files))
+            return false;
+    if (!install->files.has_others)
+        settings_warn_of_ignored();
+    return true;
+}
+
+static bool recover(const Python *python)
+{
+    if (flag(OPTION_DRY_RUN))
+        return !journal_exists(python) ||
+               fail(STATUS_UNHEALTHY,
+                    "an install was cut short in this environment; run it again without --dry-run");
+    if (!environment_lock(python))
+        return false;
+    if (journal_exists(python))
+        report(LEVEL_NOTE, "Undoing an install that was cut short");
+    return journal_roll_back(python);
+}
+
+static void print_changes(const Plan *plan)
+{
+    Strings removed = {0};
+    EACH(const Package *, package, plan->leaving)
+        PUSH(removed, format("%s==%s", (*package)->name, (*package)->version->text));
+    json_set_strings(result(), "removed", removed);
+    Strings lines = {0};
+    EACH(const char *, name, removed)
+        PUSH(lines, format("  - %s", *name));
+    EACH(const Pick, pick, plan->picks)
+        if (pick->link)
+            PUSH(lines, format("  + %s==%s", pick->name, pick->version->text));
+    if (lines.count && flag(OPTION_DRY_RUN))
+        print("%s", join(lines, "\n"));
+    else if (lines.count)
+        report(LEVEL_DETAIL, "%s", join(lines, "\n"));
+}
+
+static void print_outcome(const Plan *plan, bool done)
+{
+    size_t added = 0;
+    EACH(const Pick, pick, plan->picks)
+        added += pick->link && pick != plan->picks.items;
+    const char *torch = build_text(plan->choice),
+               *others = format("%zu other package%s", added, added == 1 ? "" : "s");
+    if (plan->picks.items[0].link)
+        print_answer("%s torch %s%s%s.", done ? "Installed" : "Would install", torch,
+                     added ? " and " : "", added ? others : "");
+    else if (plan_changes_anything(plan))
+        print_answer("%s torch %s, %s %s and %s %zu.", done ? "Kept" : "Would keep", torch,
+                     done ? "installed" : "install", others, done ? "removed" : "remove",
+                     plan->leaving.count);
+    else
+        print_answer("torch %s is already installed.", torch);
+}
+
+static bool carry_out(Install *install, const Plan *plan)
+{
+    ProbeOptions probe_options;
+    ApplyOptions options = {.hashes = install->files.hashes,
+                            .break_system_packages = flag(OPTION_BREAK_SYSTEM_PACKAGES),
+                            .rehash = flag(OPTION_REPAIR),
+                            .compile = flag(OPTION_COMPILE),
+                            .probe = flag(OPTION_NO_PROBE) ? NULL : &probe_options,
+                            .progress = show_progress};
+    EACH(const Requirement, spec, install->files.specs)
+        PUSH(options.requested, spec->name);
+    if (!install->files.lines.count)
+        PUSH(options.requested, "torch");
+    Applied applied = {0};
+    bool ok = setup_probe_options(install->python, &probe_options) &&
+              plan_apply(plan, install->order.environment, options, &applied);
+    install->changed = applied.changed;
+    json_set_flag(result(), "changed", applied.changed);
+    if (ok || applied.changed)
+        print_outcome(plan, true);
+    if (!applied.probe)
+        return ok;
+    cJSON_AddItemToObject(result(), "probe", probe_json(applied.probe));
+    if (!ok || flag(OPTION_VERBOSE))
+        print_matrix(applied.probe);
+    EACH(const Finding, finding, applied.probe->findings)
+        if (!finding->is_fault)
+            report(LEVEL_WARNING, "%s\n  Fix: %s", finding->evidence, finding->fix);
+    if (ok)
+        print_answer("%s", verdict_text(applied.probe));
+    return ok;
+}
+
+static bool install_torch(Install *install)
+{
+    Order *order = &install->order;
+    Plan plan;
+    if (order->repair)
+        order->damaged = audit_environment(order->environment, order->target, true, "").damaged;
+    bool ok = plan_make(order, &plan);
+    if (flag(OPTION_JSON))
+        plan_to_result(&plan, order->sources);
+    if (!ok)
+        return false;
+    if (plan.installed && plan.installed != plan.choice)
+        report(LEVEL_NOTE, "Installed: torch %s%s%s", build_text(plan.installed),
+               plan.installed->reasons.count || plan.installed->defects.count ? "; " : "",
+               plan.installed->reasons.count   ? plan.installed->reasons.items[0].text
+               : plan.installed->defects.count ? plan.installed->defects.items[0]
+                                               : "");
+    if (plan.installed != plan.choice)
+        report(LEVEL_NOTE, "Chosen: torch %s", build_text(plan.choice));
+    report_plan_notes(&plan);
+    print_changes(&plan);
+    install->target = plan.target;
+    if (!flag(OPTION_DRY_RUN))
+        return carry_out(install, &plan);
+    print_outcome(&plan, false);
+    return true;
+}
+
+static bool install_with_others(Install *install)
+{
+    Handoff handoff;
+    Order *order = &install->order;
+    bool ok = handoff_begin(order, &install->files, &handoff);
+    bool needs_torch = ok && (order->specs.count || environment_find(order->environment, "torch"));
+    ok = ok && (!needs_torch || install_torch(install));
+    if (ok && flag(OPTION_DRY_RUN))
+        print("Would hand the other requirements to %s.", handoff.installer);
+    else if (ok)
+        ok = handoff_run(&handoff, &install->target, &install->changed);
+    handoff_end(&handoff);
+    return ok;
+}
+
+// What a repair cannot reach, such as the shell's settings, must not pass for repaired.
+static bool check_repaired(const Install *install)
+{
+    return !flag(OPTION_REPAIR) || flag(OPTION_DRY_RUN) ||
+           refuse_findings(audit_environment(environment_read(install->python), &install->target,
+                                             false, install_command_text(install->python))
+                               .findings);
+}
+
+static bool run_install(Install *install, Strings specs)
+{
+    report(LEVEL_NOTE, "Python: %s (%s)", install->python->executable,
+           install->python->version->text);
+    json_set_text(result(), "python", install->python->executable);
+    if (!(install->is_fresh || recover(install->python)) || !read_requests(install, specs) ||
+        !setup_target(install->python, &install->target))
+        return false;
+    report(LEVEL_NOTE, "Target: %s", target_text(&install->target));
+    Environment *environment =
+        install->is_fresh ? NEW(Environment) : environment_read(install->target.python);
+    environment->python = install->target.python;
+    install->order = (Order){.target = allocate_copy(&install->target, sizeof(Target)),
+                             .environment = environment,
+                             .sources = install->order.sources,
+                             .specs = install->files.specs,
+                             .constraints = install->files.constraints,
+                             .upgrade = flag(OPTION_UPGRADE),
+                             .replace = flag(OPTION_REPLACE),
+                             .repair = flag(OPTION_REPAIR)};
+    if (flag(OPTION_REQUIREMENT) && !install->files.specs.count && !install->files.has_others) {
+        print("The requirements ask for nothing here.");
+        return true;
+    }
+    return (install->files.has_others ? install_with_others(install) : install_torch(install)) &&
+           check_repaired(install);
+}
+
+bool install_command(Strings specs)
+{
+    Install install = {0};
+    const char *venv = flag(OPTION_VENV) ? path_absolute(option(OPTION_VENV)) : NULL, *base = NULL;
+    bool made = false, existed = venv && file_exists(venv);
+    defer_interruptions();
+    if (venv && !venv_is_ready(venv) &&
+        !(base = python_locate(flag(OPTION_PYTHON) ? option(OPTION_PYTHON) : "python3")))
+        return false;
+    install.is_fresh = base && flag(OPTION_DRY_RUN);
+    bool ok = (!base || install.is_fresh || venv_ensure(venv, base, &made)) &&
+              (install.python = setup_interpreter(install.is_fresh ? base : NULL)) &&
+              run_install(&install, specs);
+    if (!ok && made && !install.changed) {
+        venv_discard(venv, false);
+        if (existed)
+            make_folders(venv);
+    }
+    return ok;
+}

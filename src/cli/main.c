@@ -1,0 +1,50 @@
+#include "base/process.h"
+#include "cli/options.h"
+#include "cli/output.h"
+#include "records.h"
+
+#include <stdlib.h>
+
+static const CommandSpec *find_command(const char *name)
+{
+    EACH(const CommandSpec, command, command_specs)
+        if (same(command->name, name))
+            return command;
+    return NULL;
+}
+
+static bool dispatch(int count, char **arguments)
+{
+    const char *first = count > 1 ? arguments[1] : "";
+    const CommandSpec *command = find_command(first);
+    Strings operands = {0};
+    if (has_word("--version -V", first)) {
+        print("torchpick " TORCHPICK_VERSION " (records of %s)", records_date);
+        return true;
+    }
+    if (has_word("--help -h help", first)) {
+        print_help(count > 2 ? find_command(arguments[2]) : NULL);
+        return true;
+    }
+    if (!command)
+        return fail(STATUS_USAGE, "%s. See `torchpick --help`",
+                    !*first         ? "name a command"
+                    : *first == '-' ? "options follow the command"
+                                    : format("there is no command '%s'", first));
+    if (!options_parse(command, count - 1, arguments + 1, &operands))
+        return false;
+    if (!flag(OPTION_HELP))
+        return command->run(operands);
+    print_help(command);
+    return true;
+}
+
+int main(int count, char **arguments)
+{
+    json_setup();
+    set_reporter(print_report);
+    int status = finish_output(dispatch(count, arguments));
+    obey_interruption();
+    // Background fetches may still be running, and the libraries' exit handlers would race them.
+    _Exit(status);
+}

@@ -1,0 +1,7 @@
+// A WHEEL on the command line: a path, a URL or name==version.
+#pragma once
+
+#include "wheel/wheel.h"
+
+// `*sha256` is what its link or URL promises, or NULL.
+const Wheel *open_wheel_operand(const char *operand, const char **sha256);

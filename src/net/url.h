@@ -1,0 +1,24 @@
+// URLs. Logins are taken out of them as they enter the program, and kept here by origin.
+#pragma once
+
+#include "base/error.h"
+
+// A URL or a local path, as a URL with no login in it. NULL if it is neither.
+const char *url_adopt(const char *location);
+// NULL if `reference` is malformed, or would lead from the network to a local file.
+const char *url_resolve(const char *base, const char *reference);
+bool url_is_local(const char *url);
+const char *url_local_path(const char *url);
+// "https://host:443"
+const char *url_origin(const char *url);
+const char *url_path(const char *url);
+// The last part of its path, decoded.
+const char *url_file_name(const char *url);
+const char *url_without_slash(const char *url);
+const char *url_encode_path(const char *path);
+// "user:password" for the URL's origin, or NULL.
+const char *url_login(const char *url);
+// The URL with its origin's login put back, for a child's environment.
+const char *url_with_login(const char *url);
+// Any text, with the logins and query values of the URLs in it hidden.
+const char *mask_secrets(const char *text);

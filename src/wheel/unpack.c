@@ -1,0 +1,215 @@
+#include "wheel/unpack.h"
+
+#include "base/path.h"
+#include "net/stream.h"
+#include "wheel/fatbin.h"
+#include "wheel/member.h"
+
+#include <inttypes.h>
+
+#define MAX_DECODERS 4
+
+typedef struct {
+    const Zip *zip;
+    UnpackOptions options;
+    Stream *stream;
+    Handle folder;
+    atomic_size_t next_member;
+    UnpackedFile *results; // one for each member
+    const char *sha256;
+    size_t decoders;
+} Job;
+
+typedef struct {
+    Job *job;
+    size_t reader;
+    Hasher *hasher;
+    Handle file;
+} Worker;
+
+static bool peek_stream(void *context, uint64_t offset, Str *bytes)
+{
+    Worker *worker = context;
+    const atomic_bool *abandon = worker->job->options.abandon;
+    if (abandon && *abandon)
+        return fail(STATUS_OTHER, "abandoned");
+    return stream_peek(worker->job->stream, worker->reader, offset, bytes);
+}
+
+static bool hash_and_write(void *context, Str bytes)
+{
+    Worker *worker = context;
+    hasher_add(worker->hasher, bytes);
+    return worker->file == NO_HANDLE || write_all(worker->file, bytes);
+}
+
+static bool close_output(Worker *worker, bool ok)
+{
+    Handle file = worker->file;
+    worker->file = NO_HANDLE;
+    if (file != NO_HANDLE && ok)
+        return close_written(file);
+    close_handle(file);
+    return ok;
+}
+
+static bool unpack_member(Worker *worker, Decoder *decoder, size_t index)
+{
+    Job *job = worker->job;
+    const Member *member = &job->zip->members.items[index];
+    bool library = is_library_name(member->name);
+    bool written = job->options.folder && !member->is_folder && !member->is_repeat;
+    if (job->options.libraries_only && !library)
+        return true;
+    if (written && !create_file_at(job->folder, member->name, member->executable, &worker->file))
+        return false;
+    MemberIo io = {peek_stream, hash_and_write, worker};
+    if (!close_output(worker, member_decode(decoder, member, io)))
+        return false;
+    UnpackedFile *result = &job->results[index];
+    *result = (UnpackedFile){.name = member->name,
+                             .size = member->size,
+                             .hash = sha256_record(hasher_finish(worker->hasher)),
+                             .executable = member->executable};
+    if (written)
+        result->modified = link_info_at(job->folder, member->name).modified;
+    if (written && library)
+        result->kernels =
+            kernels_text(library_kernels_at(path_join(job->options.folder, member->name)));
+    return true;
+}
+
+static bool decode_members(Worker *worker)
+{
+    Decoder *decoder = decoder_new();
+    bool ok = true;
+    for (size_t index;
+         ok && (index = worker->job->next_member++) < worker->job->zip->members.count;)
+        ok = unpack_member(worker, decoder, index);
+    decoder_free(decoder);
+    return ok;
+}
+
+// The directory is hashed from the copy that was parsed, so the hash vouches for that very copy.
+static bool hash_archive(Worker *worker)
+{
+    Job *job = worker->job;
+    const char *copy = job->options.archive_copy;
+    Str bytes = {0};
+    bool ok = !copy || create_file_at(WORKING_FOLDER, copy, false, &worker->file);
+    for (uint64_t at = 0; ok && at < job->zip->source->size; at += bytes.size) {
+        bytes = job->zip->directory.bytes;
+        ok = (at == job->zip->directory.start || peek_stream(worker, at, &bytes)) &&
+             hash_and_write(worker, bytes);
+        if (ok && job->options.progress)
+            *job->options.progress += bytes.size;
+    }
+    job->sha256 = sha256_hex(hasher_finish(worker->hasher));
+    return close_output(worker, ok);
+}
+
+static bool run_reader(void *context, size_t reader)
+{
+    Worker worker = {context, reader, hasher_new(), NO_HANDLE};
+    bool ok = reader < worker.job->decoders ? decode_members(&worker) : hash_archive(&worker);
+    stream_leave(worker.job->stream, reader, ok);
+    hasher_free(worker.hasher);
+    return true;
+}
+
+static bool make_member_folders(Job *job)
+{
+    const char *root = job->options.folder;
+    if (!root)
+        return true;
+    if (!make_folders(root) || !open_folder(root, &job->folder))
+        return false;
+    EACH(const char *, folder, job->zip->folders)
+        if (!make_folders(path_join(root, *folder)))
+            return false;
+    return true;
+}
+
+static bool collect(const Job *job, Unpacked *unpacked)
+{
+    const Member *members = job->zip->members.items;
+    EACH(const Member, member, job->zip->members) {
+        const char *hash = job->results[member - members].hash;
+        if (member->is_repeat &&
+            !same(hash, job->results[zip_find(job->zip, member->name) - members].hash))
+            return fail(STATUS_REFUSED, "%s appears twice, with different content", member->name);
+    }
+    unpacked->files.items = job->results;
+    EACH(const Member, member, job->zip->members)
+        if (!member->is_folder && !member->is_repeat && job->results[member - members].name)
+            unpacked->files.items[unpacked->files.count++] = job->results[member - members];
+    return true;
+}
+
+bool wheel_unpack(const Wheel *wheel, UnpackOptions options, Unpacked *unpacked)
+{
+    const Zip *zip = wheel->zip;
+    Job job = {.zip = zip,
+               .options = options,
+               .folder = NO_HANDLE,
+               .results = NEW_ARRAY(UnpackedFile, zip->members.count),
+               .decoders = zip->source->size < MIB ? 1 : SMALLER(processor_count(), MAX_DECODERS)};
+    size_t readers = job.decoders + !options.libraries_only;
+    job.stream = stream_open(zip->source, zip->directory.start, readers, options.spool);
+    if (make_member_folders(&job))
+        run_parallel(readers, readers, run_reader, &job);
+    else
+        stream_leave(job.stream, 0, false);
+    close_handle(job.folder);
+    *unpacked =
+        (Unpacked){.folder = options.folder, .sha256 = job.sha256, .dist_info = wheel->dist_info};
+    return (stream_close(job.stream) && collect(&job, unpacked)) ||
+           fail_within("%s", wheel->name.file);
+}
+
+static const char *hash_like(const char *recorded, Contents contents, const UnpackedFile *file)
+{
+    Str rest = str(recorded), content;
+    const char *algorithm = str_copy(take_field(&rest, '='));
+    if (!has_word("sha384 sha512", algorithm) ||
+        !contents_read(contents, file->name, 128 * MIB, &content))
+        return file->hash;
+    return record_hash(algorithm, content);
+}
+
+static const char *row_fault(RecordRow row, Contents contents, const UnpackedFile *file)
+{
+    if (!file)
+        return format("%s is in RECORD but not in the archive", row.path);
+    const char *hash = same(row.hash, file->hash) ? row.hash : hash_like(row.hash, contents, file);
+    if (!same(row.hash, hash))
+        return format("%s has %s, but RECORD says %s", file->name, hash, row.hash);
+    if (row.size >= 0 && (uint64_t)row.size != file->size)
+        return format("%s has %" PRIu64 " bytes, but RECORD says %" PRId64, file->name, file->size,
+                      row.size);
+    return NULL;
+}
+
+bool check_record(Contents contents, const Unpacked *unpacked, RecordFaults *faults)
+{
+    const char *record = path_join(unpacked->dist_info, "RECORD");
+    Str text;
+    if (!contents_read(contents, record, MAX_RECORD, &text))
+        return false;
+    Map files = {0};
+    EACH(const UnpackedFile, file, unpacked->files)
+        map_put(&files, file->name, file);
+    for (RecordRow row; take_record_row(&text, &row);) {
+        const UnpackedFile *file = map_get(&files, row.path);
+        if (!file)
+            file = map_get(&files, path_clean(row.path + strspn(row.path, "/")));
+        if (!*row.hash || ends_with(row.path, "/") || (file && same(file->name, record)))
+            continue;
+        const char *fault = row_fault(row, contents, file);
+        bool bookkeeping = path_is_inside(file ? file->name : row.path, unpacked->dist_info);
+        Strings *list = bookkeeping ? &faults->in_dist_info : &faults->elsewhere;
+        if (fault)
+            PUSH(*list, fault);
+    }
+    return true;
+}
