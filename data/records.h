@@ -6,10 +6,10 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#define RECORD_TABLE(type, name)                                                                   \
-    extern const struct type##Table {                                                              \
-        const type *items;                                                                         \
-        size_t count;                                                                              \
+#define RECORD_TABLE(type, name)      \
+    extern const struct type##Table { \
+        const type *items;            \
+        size_t count;                 \
     } name
 
 extern const char records_date[];
