@@ -51,6 +51,14 @@ typedef struct {
 } ForgottenRecord;
 RECORD_TABLE(ForgottenRecord, forgotten_records);
 
+// A package that torch usually needs on Linux. Only a hint: its page is fetched early.
+typedef struct {
+    const char *name;
+    const char *cuda_majors; // space-separated; 0 stands for the builds without CUDA
+    const char *source;
+} UsualRecord;
+RECORD_TABLE(UsualRecord, usual_records);
+
 // The least driver for any toolkit of a CUDA major version. Oldest first.
 typedef struct {
     int major;

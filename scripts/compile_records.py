@@ -256,6 +256,13 @@ def forgotten(data: Path) -> Records:
     return [(row, {c: row.text(c, pattern) for c, pattern in patterns.items()}) for row in rows]
 
 
+def usual(data: Path) -> Records:
+    patterns = {"name": NAME, "cuda_majors": r"\d+( \d+)*"}
+    rows = table.read_table(data / "usual.tsv", "name cuda_majors source")
+    require_unique((row, (row.cells["name"],)) for row in rows)
+    return [(row, {c: row.text(c, pattern) for c, pattern in patterns.items()}) for row in rows]
+
+
 def driver_errors(data: Path) -> Records:
     rows = table.read_table(data / "driver-errors.tsv", "code name cause fix source")
     records: Records = [
@@ -285,6 +292,7 @@ def load(data: Path) -> dict[str, Records]:
     tables["Build"] = builds(data, values(tables["Toolkit"], "cuda"))
     tables["Companion"] = companions(data, tables["Build"])
     tables["Forgotten"] = forgotten(data)
+    tables["Usual"] = usual(data)
     tables["PciRange"] = pci_ranges(data, known)
     tables["Gpu"] = gpus(data, known, tables["PciRange"])
     tables["DriverError"] = driver_errors(data)

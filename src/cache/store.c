@@ -7,6 +7,7 @@
 
 #define MANIFEST_HEADER "torchpick wheel 1\n"
 #define MANIFEST_END "end\n"
+#define FILES_WORTH_THREADS 2000
 
 const char *manifest_text(const Unpacked *unpacked)
 {
@@ -68,29 +69,40 @@ bool store_find(const char *root, const char *sha256, Unpacked *unpacked)
     return true;
 }
 
-bool store_file_is_intact(const UnpackedFile *file, FileInfo info)
+typedef struct {
+    const Unpacked *unpacked;
+    Handle folder;
+    bool rehash;
+} Review;
+
+static bool is_intact(void *context, size_t index)
 {
+    const Review *review = context;
+    const UnpackedFile *file = &review->unpacked->files.items[index];
+    FileInfo info = link_info_at(review->folder, file->name);
     // An image layer or an archive of the cache keeps only whole seconds.
     int64_t precision = info.modified % 1000000000 ? 1 : 1000000000;
-    return info.is_file && info.size == file->size && info.is_executable == file->executable &&
-           info.modified / precision == file->modified / precision;
-}
-
-static bool matches_hash(void *context, size_t index)
-{
-    const Unpacked *unpacked = context;
-    const UnpackedFile *file = &unpacked->files.items[index];
+    if (!info.is_file || info.size != file->size || info.is_executable != file->executable ||
+        info.modified / precision != file->modified / precision)
+        return false;
     ArenaMark mark = arena_mark();
     Sha256 digest;
-    bool matches = sha256_of_file(path_join(unpacked->folder, file->name), &digest) &&
-                   same(sha256_record(digest), file->hash);
+    bool matches = !review->rehash ||
+                   (sha256_of_file(path_join(review->unpacked->folder, file->name), &digest) &&
+                    same(sha256_record(digest), file->hash));
     arena_rewind(mark);
     return matches;
 }
 
-bool store_entry_matches_hashes(const Unpacked *unpacked)
+bool store_is_intact(const Unpacked *unpacked, bool rehash)
 {
-    return run_parallel(unpacked->files.count, processor_count(), matches_hash, (void *)unpacked);
+    Review review = {unpacked, NO_HANDLE, rehash};
+    size_t count = unpacked->files.count;
+    size_t threads = rehash || count > FILES_WORTH_THREADS ? processor_count() : 1;
+    bool intact = open_folder(unpacked->folder, &review.folder) &&
+                  run_parallel(count, threads, is_intact, &review);
+    close_handle(review.folder);
+    return intact;
 }
 
 // Renaming first means that no other process ever sees half an entry.

@@ -5,10 +5,8 @@
 
 // False if the store under `root` has no such entry.
 bool store_find(const char *root, const char *sha256, Unpacked *unpacked);
-// Whether a file still has the size and time that the manifest gives.
-bool store_file_is_intact(const UnpackedFile *file, FileInfo info);
-// Reads every byte of the entry.
-bool store_entry_matches_hashes(const Unpacked *unpacked);
+// Whether each file still has the manifest's size and time and, with `rehash`, its hash.
+bool store_is_intact(const Unpacked *unpacked, bool rehash);
 void store_evict(const Unpacked *unpacked);
 
 // A new, empty place to unpack into, for the holder of `key`'s lock.

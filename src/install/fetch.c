@@ -25,16 +25,6 @@ typedef struct {
     Error error;
 } Fetch;
 
-static bool is_intact(const Unpacked *unpacked)
-{
-    Handle folder;
-    bool intact = open_folder(unpacked->folder, &folder);
-    EACH(const UnpackedFile, file, unpacked->files)
-        intact = intact && store_file_is_intact(file, link_info_at(folder, file->name));
-    close_handle(folder);
-    return intact;
-}
-
 static bool find_cached(const Fetch *fetch, Fetched *fetched)
 {
     const Link *link = fetched->pick->link;
@@ -46,8 +36,7 @@ static bool find_cached(const Fetch *fetch, Fetched *fetched)
         sha256 = str_copy(alias);
     if (!sha256 || !store_find(cache_folder(), sha256, &fetched->unpacked))
         return false;
-    if (is_intact(&fetched->unpacked) &&
-        (!fetch->options.rehash || store_entry_matches_hashes(&fetched->unpacked)))
+    if (store_is_intact(&fetched->unpacked, fetch->options.rehash))
         return true;
     report(LEVEL_NOTE, "The cached %s has been altered, and is fetched again", link->name.file);
     store_evict(&fetched->unpacked);

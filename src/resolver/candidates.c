@@ -204,3 +204,15 @@ void speculate_requirement(const Problem *problem, const Requirement *requiremen
         problem->sources->provider->speculate(
             follow_guess, allocate_copy(&(Guess){problem, *requirement}, sizeof(Guess)));
 }
+
+void speculate_start(const Problem *problem)
+{
+    const Environment *environment = problem->environment;
+    bool on_linux = starts_with(environment->python->abi.platform, "linux");
+    const char *major = format("%d", on_linux ? problem->build->cuda / 100 : 0);
+    EACH(const Requirement, spec, problem->specs)
+        speculate_requirement(problem, spec);
+    EACH(const UsualRecord, usual, usual_records)
+        if (has_word(usual->cuda_majors, major) && !environment_find(environment, usual->name))
+            speculate_page(problem->sources, NULL, usual->name);
+}

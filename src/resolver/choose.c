@@ -107,9 +107,8 @@ static bool read_wheel(const Order *order, Plan *plan, Build *build, Pick *torch
     // Where the records vouch for the build, its dependencies are fetched while its wheel is read.
     const Problem *likely =
         build->record && !build->examined ? new_problem(order, plan, build, *torch) : NULL;
-    EACH(const Requirement, spec, plan->wants.specs)
-        if (likely)
-            speculate_requirement(likely, spec);
+    if (likely)
+        speculate_start(likely);
     if (!(torch->metadata = provider->metadata(build->link)))
         return false;
     Requirements needs = requirements_of(torch, python, "");
