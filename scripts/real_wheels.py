@@ -16,6 +16,11 @@ SETS = {
     "cu130": ["torch==2.14.1 torchvision"],
     "cu128": ["torch==2.8.0 torchvision"],
     "t216": ["torch==2.16.0 torchvision torchaudio"],
+    # sentence-transformers and all that it needs besides torch.
+    "sentence": [
+        "--no-deps sentence-transformers==6.3.0",
+        "transformers>=5,<6 huggingface-hub>=1.3,<3 scikit-learn",
+    ],
     "misc": [
         "--no-deps nvidia-cudnn-cu12==8.9.2.26",
         f"{WINDOWS} nvidia-cudnn-cu12==9.5.1.17",

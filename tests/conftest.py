@@ -18,7 +18,7 @@ from support.sysroot import Sysroot
 from support.tls import Certificates
 from support.world import build_world
 
-REAL_BACKENDS = {"cu130": "cu130", "cu128": "cu128", "t216": "cu132"}
+REAL_BACKENDS = {"cu130": "cu130", "cu128": "cu128", "t216": "cu132", "sentence": "simple"}
 
 
 def pytest_runtest_setup(item):

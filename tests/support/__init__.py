@@ -62,8 +62,8 @@ sysroot (sysroot.py)
     .mark_wsl(), .mark_jetson(), .write(path, text)
 
 Real wheels: mark the test `real`. real_wheels("cu130") is the folder, and real_index("cu130")
-serves it and points torchpick at it. Sets: cu130, cu128, t216 (backend cu132) and misc. They are
-kept in TORCHPICK_WHEELS and fetched when absent; without that variable the tests are skipped.
+serves it and points torchpick at it. Sets: cu130, cu128, t216 (backend cu132), sentence and misc.
+They are kept in TORCHPICK_WHEELS and fetched when absent; without it the tests are skipped.
 
 To serve wheels by hand, see serve.py.
 """
