@@ -6,6 +6,20 @@
 #include "cli/views.h"
 #include "install/fetch.h"
 
+// The pins keep the commands right when the folder holds other builds too.
+static void print_next_step(const Plan *plan, const char *folder)
+{
+    Strings pins = {0};
+    EACH(const Pick, pick, plan->picks)
+        if (is_torch_family(pick->name))
+            PUSH(pins, format("%s==%s", pick->name, pick->version->text));
+    const char *rest = format("--find-links %s %s", shell_quote(folder), join(pins, " "));
+    // torchpick itself runs only on Linux.
+    if (starts_with(plan->target.python->abi.platform, "linux"))
+        print("To install it: torchpick install --offline %s", rest);
+    print("With pip: pip install --no-index %s", rest);
+}
+
 bool download_command(Strings specs)
 {
     const char *folder = option(OPTION_DEST);
@@ -32,7 +46,6 @@ bool download_command(Strings specs)
         return false;
     print_answer("torch %s is in %s, with all that it needs: %zu wheels.", build_text(plan.choice),
                  folder, wheels.count);
-    print("To install it: torchpick install --offline --find-links %s%s%s", shell_quote(folder),
-          specs.count ? " " : "", specs.count ? shell_words(specs) : "");
+    print_next_step(&plan, folder);
     return true;
 }

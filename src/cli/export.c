@@ -85,23 +85,23 @@ static void write_uv(Buffer *text, const Plan *plan, const Sources *sources)
     const char *index = build_index_url(plan->choice, sources),
                *name = format("pytorch-%s", plan->choice->backend);
     bool flat = !ends_with(url_without_slash(torch->page), "/torch");
-    Strings pins = {0};
+    Strings names = {0}, pins = {0};
     Buffer routes = {0};
     EACH(const Pick, pick, plan->picks) {
         bool routed = is_torch_family(pick->name) || !is_from_general(pick->link, sources);
         if (routed) {
+            PUSH(names, quoted(pick->name));
             PUSH(pins, format("\"%s==%s\"", pick->name, pick->version->text));
             append(&routes, "%s = { index = \"%s\" }\n", pick->name, name);
         }
     }
     const Map *markers = &plan->target.python->markers;
     append(text,
-           "# List each package of [tool.uv.sources] in [project] dependencies too: uv routes only "
-           "those.\n"
+           "# uv routes only direct dependencies, so [project] dependencies must include:\n#   %s\n"
            "[tool.uv]\nconstraint-dependencies = [%s]\nenvironments = [\"sys_platform == '%s' and "
            "platform_machine == '%s'\"]\n\n"
            "[tool.uv.sources]\n%s\n[[tool.uv.index]]\nname = \"%s\"\nurl = %s\n%sexplicit = true\n",
-           join(pins, ", "), (const char *)map_get(markers, "sys_platform"),
+           join(names, ", "), join(pins, ", "), (const char *)map_get(markers, "sys_platform"),
            (const char *)map_get(markers, "platform_machine"), buffer_text(&routes), name,
            quoted(flat || !index ? torch->page : index), flat ? "format = \"flat\"\n" : "");
 }

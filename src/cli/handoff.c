@@ -1,7 +1,6 @@
 #include "cli/handoff.h"
 
 #include "cli/options.h"
-#include "cli/output.h"
 #include "cli/setup.h"
 #include "cli/views.h"
 #include "install/access.h"
@@ -17,64 +16,64 @@ static const Package *fitting_torch(const Order *order)
     return build && !build->reasons.count ? environment_find(order->environment, "torch") : NULL;
 }
 
-bool handoff_steer(const Order *order, Handoff *handoff)
+bool handoff_steer(const Order *order, Steering *steering)
 {
     const Package *kept = fitting_torch(order);
     const Build *installed = kept ? installed_build(order->environment) : NULL;
     Target target = *order->target;
     Environment empty = {.python = target.python};
-    *handoff = (Handoff){0};
+    *steering = (Steering){0};
     // With no GPU to go by, the installed build's backend stands for the target.
     if (installed && *installed->backend && !target.gpus.count && target.kind != TARGET_CPU) {
         target.backend = installed->backend;
         target.kind = same(installed->backend, "cpu") ? TARGET_CPU : TARGET_BACKEND;
     }
-    Order anew = {.target = &target, .environment = &empty, .sources = order->sources};
+    Order anew = {.target = &target,
+                  .environment = &empty,
+                  .sources = order->sources,
+                  .specs = order->specs,
+                  .constraints = order->constraints};
     Plan plan;
     if (!plan_make(&anew, &plan) && (!kept || !keep_going()))
         return false;
-    if (!kept)
+    if (!kept && !order->specs.count)
         report_plan_notes(&plan);
     return steering_make(&plan, order->sources, named_general_index(),
-                         kept ? order->environment : &empty, &handoff->steering);
+                         kept ? order->environment : &empty, steering);
 }
 
-bool handoff_begin(Order *order, const RequirementsFiles *files, Handoff *handoff)
+void handoff_end(const Steering *steering)
 {
-    const Python *python = order->target->python;
-    if (!handoff_steer(order, handoff) ||
-        !peer_command(python, files, &handoff->steering, &handoff->command) ||
-        (!flag(OPTION_DRY_RUN) &&
-         !environment_check_writable(python, flag(OPTION_BREAK_SYSTEM_PACKAGES))))
-        return false;
-    handoff->installer = same(handoff->command.arguments.items[1], "pip") ? "uv" : "pip";
-    if (flag(OPTION_BREAK_SYSTEM_PACKAGES))
-        PUSH(handoff->command.arguments, "--break-system-packages");
-    if (flag(OPTION_UPGRADE))
-        PUSH(handoff->command.arguments, "--upgrade");
-    if (flag(OPTION_QUIET))
-        PUSH(handoff->command.variables, "PIP_QUIET=1");
-    report(LEVEL_NOTE, "Asking %s what the other requirements need of torch", handoff->installer);
-    Requirements pins = {0};
-    EACH(const Requirement, spec, order->specs)
-        PUSH(pins, *spec);
-    bool ok = peer_rehearse(handoff->command, &handoff->steering, &pins);
-    order->specs = pins;
-    return ok;
+    Error error = *last_error();
+    if (steering->folder)
+        remove_tree(steering->folder);
+    *last_error() = error;
 }
 
-static const char *torch_fingerprint(const Environment *environment)
+void handoff_explain_failure(const Steering *steering, const Target *target)
 {
-    Map closure = torch_closure(environment);
+    if (steering->shut_out.count)
+        report(LEVEL_WARNING,
+               "if that failed over torch, these were shut out because they do not fit %s:\n  %s",
+               target_text(target), join(steering->shut_out, "\n  "));
+}
+
+// Changes whenever torch, a companion or a GPU library does; or also any of their dependencies.
+static const char *fingerprint(const Environment *environment, bool with_dependencies)
+{
+    Map closure = with_dependencies ? torch_closure(environment) : (Map){0};
     Buffer text = {0};
-    EACH(const Package *, package, environment->packages)
-        if (map_get(&closure, (*package)->name) || is_gpu_runtime((*package)->name))
-            append(&text, "%s %lld\n", (*package)->dist_info,
-                   (long long)file_info((*package)->dist_info).modified);
+    EACH(const Package *, each, environment->packages) {
+        const Package *package = *each;
+        if (is_torch_family(package->name) || is_gpu_runtime(package->name) ||
+            map_get(&closure, package->name))
+            append(&text, "%s %lld\n", package->dist_info,
+                   (long long)file_info(package->dist_info).modified);
+    }
     return buffer_text(&text);
 }
 
-static bool check_afterwards(const Environment *environment, const Target *target)
+static bool check_afterwards(const Environment *environment, const Target *target, bool probes)
 {
     ProbeOptions options;
     if (!setup_probe_options(target->python, &options))
@@ -83,7 +82,7 @@ static bool check_afterwards(const Environment *environment, const Target *targe
     if (!refuse_findings(
             audit_environment(environment, target, false, options.install_command).findings))
         return false;
-    if (flag(OPTION_NO_PROBE))
+    if (!probes || flag(OPTION_NO_PROBE))
         return true;
     const Probe *probe = probe_run(environment, target, options);
     if (!probe || !refuse_findings(probe->findings))
@@ -92,40 +91,23 @@ static bool check_afterwards(const Environment *environment, const Target *targe
     return true;
 }
 
-bool handoff_run(const Handoff *handoff, const Target *target, bool *ran)
+bool handoff_run(Command command, const Order *order, int *status)
 {
-    const char *before = torch_fingerprint(environment_read(target->python));
+    const char *core = fingerprint(order->environment, false),
+               *whole = fingerprint(order->environment, true);
     Outcome outcome;
     // uv takes the same lock.
     environment_unlock();
-    if (!(*ran = run_command(handoff->command, &outcome)))
+    if (!run_command(command, &outcome))
         return false;
-    if (outcome.status) {
-        if (handoff->steering.shut_out.count)
-            report(
-                LEVEL_WARNING,
-                "if that failed over torch, these were shut out because they do not fit %s:\n  %s",
-                target_text(target), join(handoff->steering.shut_out, "\n  "));
-        return handoff->installer
-                   ? fail(STATUS_OTHER, "%s could not install the other requirements",
-                          handoff->installer)
-                   : fail((Status)outcome.status, "%s", "");
-    }
-    const Environment *after = environment_read(target->python);
-    Build *build = installed_build(after);
-    if (build)
-        judge(build, target, &(Wants){0});
+    *status = outcome.status;
+    const Environment *after = environment_read(order->target->python);
+    Build *build = outcome.status ? NULL : installed_build(after);
+    if (!build)
+        return true;
+    judge(build, order->target, &(Wants){0});
     // pip keeps an installed torch that satisfies it, even a build that cannot run here.
-    return !build ||
-           (same(before, torch_fingerprint(after)) && !has_reason(build, REASON_KERNELS) &&
-            !has_reason(build, REASON_DRIVER)) ||
-           check_afterwards(after, target);
-}
-
-void handoff_end(const Handoff *handoff)
-{
-    Error error = *last_error();
-    if (handoff->steering.folder)
-        remove_tree(handoff->steering.folder);
-    *last_error() = error;
+    bool unfit = has_reason(build, REASON_KERNELS) || has_reason(build, REASON_DRIVER);
+    return (!unfit && same(whole, fingerprint(after, true))) ||
+           check_afterwards(after, order->target, !same(core, fingerprint(after, false)));
 }

@@ -3,16 +3,11 @@
 
 #include "install/peer.h"
 
-typedef struct {
-    Steering steering;
-    Command command;
-    const char *installer; // "pip" or "uv"
-} Handoff;
-
-// Works out what fits as if the environment were empty, and steers by that.
-bool handoff_steer(const Order *order, Handoff *handoff);
-// Also rehearses the requirements, and adds to the order's specs what they ask of torch.
-bool handoff_begin(Order *order, const RequirementsFiles *files, Handoff *handoff);
-// Runs the command, and audits and probes if torch changed. A failure has the command's status.
-bool handoff_run(const Handoff *handoff, const Target *target, bool *ran);
-void handoff_end(const Handoff *handoff);
+// Works out what fits as if the environment were empty, and steers by that. Whatever the result,
+// handoff_end() must follow.
+bool handoff_steer(const Order *order, Steering *steering);
+void handoff_end(const Steering *steering);
+// Says which versions of torch the command was denied, and why.
+void handoff_explain_failure(const Steering *steering, const Target *target);
+// Runs the command, which leaves `status`. If it succeeds, audits and probes what it changed.
+bool handoff_run(Command command, const Order *order, int *status);

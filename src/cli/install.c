@@ -8,6 +8,7 @@
 #include "install/apply.h"
 #include "install/journal.h"
 #include "machine/settings.h"
+#include "net/url.h"
 #include "probe/audit.h"
 
 typedef struct {
@@ -17,20 +18,20 @@ typedef struct {
     Order order;
     bool is_fresh; // --dry-run into a --venv that does not exist yet
     bool changed;
+    Map picked; // the names in torchpick's own plan
 } Install;
 
 static void warn_of_lock_files(const char *beside)
 {
-    static const char *const tools[][2] = {{"uv.lock", "uv sync"},
-                                           {"poetry.lock", "poetry install"}};
+    static const char *const tools[][3] = {
+        {"uv.lock", "uv sync", "torchpick export --format uv"},
+        {"poetry.lock", "poetry install", "torchpick export --format index-url"}};
     for (size_t i = 0; i < COUNT(tools); i++) {
         const char *path = path_join(path_parent(beside), tools[i][0]);
         Str text;
         if (read_file(path, 64 * MIB, &text) && take_past(&text, "\nname = \"torch\""))
-            report(LEVEL_WARNING,
-                   "%s locks torch, so `%s` may put another build back. See `torchpick export "
-                   "--format uv`",
-                   path, tools[i][1]);
+            report(LEVEL_WARNING, "%s locks torch, so `%s` may put another build back. See `%s`",
+                   path, tools[i][1], tools[i][2]);
     }
 }
 
@@ -47,9 +48,9 @@ static bool read_requests(Install *install, Strings specs)
     }
     if (!(install->order.sources = setup_sources(install->python, &install->files)))
         return false;
-    paths = split(setting("PIP_CONSTRAINT", "constraint"), SPACES);
+    paths = split(setting("PIP_CONSTRAINT UV_CONSTRAINT", "constraint"), SPACES);
     EACH(const char *, path, paths)
-        if (!strstr(*path, "://") &&
+        if ((!strstr(*path, "://") || url_is_local(*path)) &&
             !requirements_read(*path, true, install->python, &install->files))
             return false;
     if (!install->files.has_others)
@@ -161,25 +162,111 @@ static bool install_torch(Install *install)
     report_plan_notes(&plan);
     print_changes(&plan);
     install->target = plan.target;
+    EACH(const Pick, pick, plan.picks)
+        if (pick->link)
+            map_add(&install->picked, pick->name);
     if (!flag(OPTION_DRY_RUN))
         return carry_out(install, &plan);
     print_outcome(&plan, false);
     return true;
 }
 
+static bool find_peer(const Install *install, Peer *peer)
+{
+    bool forced = flag(OPTION_BREAK_SYSTEM_PACKAGES);
+    if (!peer_find(install->python, peer))
+        return false;
+    if (forced)
+        PUSH(peer->arguments, "--break-system-packages");
+    if (flag(OPTION_UPGRADE))
+        PUSH(peer->arguments, "--upgrade");
+    if (flag(OPTION_COMPILE) && same(peer->name, "uv"))
+        PUSH(peer->arguments, "--compile-bytecode");
+    return flag(OPTION_DRY_RUN) || environment_check_writable(install->python, forced);
+}
+
+// Learns what the peer would install, and narrows the order to the torch that it would take.
+static bool rehearse(Install *install, const Peer *peer, Strings *pins)
+{
+    Order *order = &install->order;
+    Steering steering;
+    Command command;
+    report(LEVEL_NOTE, "Asking %s what the other requirements need of torch", peer->name);
+    bool ok = handoff_steer(order, &steering) &&
+              peer_command(peer, &install->files, &steering, &command) &&
+              peer_rehearse(command, &steering, pins);
+    handoff_end(&steering);
+    order->specs.capacity = order->specs.count;
+    bool moves_torch = false;
+    EACH(const char *, pin, *pins) {
+        // Without the label: the backend is torchpick's to choose.
+        Requirement spec = requirement_from(split(*pin, "+").items[0]);
+        if (is_torch_family(spec.name))
+            PUSH(order->specs, spec);
+        moves_torch |= same(spec.name, "torch");
+    }
+    // If the peer would not upgrade torch, something may hold it back.
+    order->upgrade &= moves_torch;
+    return ok;
+}
+
+static bool fail_after_peer(const Install *install, const Peer *peer, bool torch_changed)
+{
+    const Package *torch = environment_find(environment_read(install->python), "torch");
+    return fail(STATUS_OTHER,
+                "%s could not install the other requirements, though it may have installed some\n"
+                "  %s. Mend the cause above, and run the same command again",
+                peer->name,
+                !torch          ? "torch is not installed"
+                : torch_changed ? format("%s was installed, and stays", package_text(torch))
+                                : format("%s is still installed", package_text(torch)));
+}
+
+// The steering is made anew, so that it allows exactly the torch that is now installed.
+static bool hand_over(Install *install, const Peer *peer)
+{
+    Order order = {.target = &install->target,
+                   .environment = environment_read(install->target.python),
+                   .sources = install->order.sources,
+                   .specs = install->order.specs};
+    Steering steering;
+    Command command;
+    int status = 0;
+    bool torch_changed = install->changed;
+    bool ok = handoff_steer(&order, &steering) &&
+              peer_command(peer, &install->files, &steering, &command);
+    if (ok && flag(OPTION_QUIET))
+        PUSH(command.arguments, "--quiet");
+    install->changed |= ok;
+    ok = ok && handoff_run(command, &order, &status);
+    handoff_end(&steering);
+    return ok && (!status || fail_after_peer(install, peer, torch_changed));
+}
+
 static bool install_with_others(Install *install)
 {
-    Handoff handoff;
-    Order *order = &install->order;
-    bool ok = handoff_begin(order, &install->files, &handoff);
-    bool needs_torch = ok && (order->specs.count || environment_find(order->environment, "torch"));
-    ok = ok && (!needs_torch || install_torch(install));
-    if (ok && flag(OPTION_DRY_RUN))
-        print("Would hand the other requirements to %s.", handoff.installer);
-    else if (ok)
-        ok = handoff_run(&handoff, &install->target, &install->changed);
-    handoff_end(&handoff);
-    return ok;
+    const Order *order = &install->order;
+    Peer peer;
+    Strings pins = {0}, others = {0};
+    if (!find_peer(install, &peer) || !rehearse(install, &peer, &pins))
+        return false;
+    if ((order->specs.count || environment_find(order->environment, "torch")) &&
+        !install_torch(install))
+        return false;
+    EACH(const char *, pin, pins)
+        if (!map_get(&install->picked, requirement_from(*pin).name))
+            PUSH(others, *pin);
+    json_set_text(result(), "handed_to", peer.name);
+    json_set_strings(result(), "others", others);
+    if (flag(OPTION_DRY_RUN)) {
+        print("%s would install %s.", peer.name,
+              others.count ? join(others, ", ") : "nothing more");
+        return true;
+    }
+    if (!hand_over(install, &peer))
+        return false;
+    print_answer("The other requirements are installed, by %s.", peer.name);
+    return true;
 }
 
 // What a repair cannot reach, such as the shell's settings, must not pass for repaired.

@@ -7,6 +7,8 @@ bool run_steered_command(Strings command)
 {
     if (!find_program(command.items[0]))
         return fail(STATUS_USAGE, "there is no program %s", command.items[0]);
+    if (!peer_can_be_steered(command))
+        return false;
     const Python *python =
         setup_interpreter(flag(OPTION_PYTHON) ? NULL : peer_interpreter(command));
     Target target;
@@ -19,12 +21,16 @@ bool run_steered_command(Strings command)
     report(LEVEL_NOTE, "Python: %s (%s)\nTarget: %s", python->executable, python->version->text,
            target_text(&target));
     order.environment = environment_read(target.python);
-    Handoff handoff;
+    Steering steering;
+    int status = 0;
     defer_interruptions();
-    bool ok = handoff_steer(&order, &handoff);
-    handoff.command = (Command){
-        .arguments = command, .variables = handoff.steering.variables, .output = SHARE_OUTPUT};
-    ok = ok && handoff_run(&handoff, &target, &(bool){false});
-    handoff_end(&handoff);
-    return ok;
+    bool ok = handoff_steer(&order, &steering) &&
+              handoff_run((Command){.arguments = peer_steered_arguments(command, &steering),
+                                    .variables = steering.variables,
+                                    .output = SHARE_OUTPUT},
+                          &order, &status);
+    if (status)
+        handoff_explain_failure(&steering, &target);
+    handoff_end(&steering);
+    return ok && (!status || fail((Status)status, "%s", ""));
 }

@@ -17,88 +17,190 @@ static const char *interpreter_of_script(const char *program)
                                starts_with(name, "pip") ? name + strlen("pip") : ""));
 }
 
-const char *peer_interpreter(Strings command)
+static bool is_uv(Strings command)
 {
-    const char *program = find_program(command.items[0]), *name = path_name(command.items[0]);
-    bool is_uv = same(name, "uv");
-    for (size_t i = 1;
-         i < command.count && (is_uv || strings_have(command, "pip") || starts_with(name, "pip"));
-         i++) {
+    return same(path_name(command.items[0]), "uv");
+}
+
+static bool is_pip(Strings command)
+{
+    const char *name = path_name(command.items[0]);
+    return starts_with(name, "pip") || (is_interpreter_name(name) && strings_have(command, "pip"));
+}
+
+static const char *python_option(Strings command)
+{
+    for (size_t i = 1; i < command.count; i++) {
         Str word = str(command.items[i]);
         if (take(&word, "--python="))
             return word.data;
-        if (i + 1 < command.count && (str_is(word, "--python") || (is_uv && str_is(word, "-p"))))
-            return command.items[i + 1];
+        if (str_is(word, "--python") || (is_uv(command) && str_is(word, "-p")))
+            return i + 1 < command.count ? command.items[i + 1] : NULL;
+        if (is_uv(command) && take(&word, "-p"))
+            return word.data;
     }
-    if (is_uv)
-        return variable("UV_PYTHON")               ? variable("UV_PYTHON")
-               : strings_have(command, "--system") ? "python3"
-                                                   : NULL;
+    return NULL;
+}
+
+const char *peer_interpreter(Strings command)
+{
+    const char *program = find_program(command.items[0]), *name = path_name(command.items[0]);
+    if ((is_uv(command) || is_pip(command)) && python_option(command))
+        return python_option(command);
+    if (is_uv(command)) {
+        bool system = strings_have(command, "--system") || is_truthy(variable("UV_SYSTEM_PYTHON"));
+        return system && !variable("UV_PYTHON") ? "python3" : variable("UV_PYTHON");
+    }
     if (!program || is_interpreter_name(name))
         return program;
     return starts_with(name, "pip") ? interpreter_of_script(program) : NULL;
 }
 
-static bool add_file(Command *command, const char *option, const char *path, Strings lines)
+bool peer_can_be_steered(Strings command)
 {
-    PUSH(command->arguments, option);
-    PUSH(command->arguments, path);
+    const char *verb = NULL;
+    for (size_t i = 1; i < command.count && !verb; i++)
+        if (has_word("pip tool add sync lock run", command.items[i]))
+            verb = command.items[i];
+    if (is_uv(command) && verb && !has_word("pip tool", verb))
+        return fail(STATUS_USAGE,
+                    "`uv %s` would record a temporary index in the project. Put the output of "
+                    "`torchpick export --format uv` in pyproject.toml instead",
+                    verb);
+    EACH(const char *, word, command)
+        if (is_uv(command) ? starts_with(*word, "--torch-backend")
+                           : is_pip(command) && same(*word, "--isolated"))
+            return fail(STATUS_USAGE, "with %s, %s would ignore torchpick's choice; leave it out",
+                        *word, is_uv(command) ? "uv" : "pip");
+    return true;
+}
+
+// An option on uv's command line replaces its variable, so ours go there too, before the user's.
+Strings peer_steered_arguments(Strings command, const Steering *steering)
+{
+    Strings steered = {0};
+    bool has_index = false, has_constraints = false;
+    EACH(const char *, word, command) {
+        bool is_index = same(*word, "--index") || starts_with(*word, "--index="),
+             constrains = starts_with(*word, "-c") || starts_with(*word, "--constraint");
+        if (is_uv(command) && is_index && !has_index)
+            PUSH(steered, format("--index=%s", steering->index));
+        if (is_uv(command) && constrains && !has_constraints)
+            PUSH(steered, format("--constraint=%s", steering->constraints));
+        has_index |= is_index;
+        has_constraints |= constrains;
+        PUSH(steered, *word);
+    }
+    return steered;
+}
+
+static bool has_pip(const Python *python)
+{
+    EACH(const char *, folder, python->sys_path)
+        if (file_exists(path_join(*folder, "pip/__main__.py")))
+            return true;
+    return false;
+}
+
+bool peer_find(const Python *python, Peer *peer)
+{
+    const char *uv = find_program("uv"), *pip = find_program("pip3"), *target = python->executable;
+    const char *by_uv[] = {uv, "pip", "install", "--python", target};
+    const char *by_own_pip[] = {target, "-m", "pip", "install", "--disable-pip-version-check"};
+    const char *by_other_pip[] = {pip, "--python", target, "install",
+                                  "--disable-pip-version-check"};
+    const char **words = uv ? by_uv : has_pip(python) ? by_own_pip : by_other_pip;
+    *peer = (Peer){.name = uv ? "uv" : "pip"};
+    for (size_t i = 0; i < COUNT(by_uv); i++)
+        PUSH(peer->arguments, words[i]);
+    return words[0] || fail(STATUS_OTHER,
+                            "packages other than torch's own need uv or pip, and neither is here\n"
+                            "  Fix: %s -m ensurepip",
+                            shell_quote(target));
+}
+
+static bool add_file(Strings *arguments, const char *option, const char *path, Strings lines)
+{
+    PUSH(*arguments, option);
+    PUSH(*arguments, path);
     return replace_file(path, str(format("%s\n", join(lines, "\n"))), false);
 }
 
-bool peer_command(const Python *python, const RequirementsFiles *files, const Steering *steering,
+bool peer_command(const Peer *peer, const RequirementsFiles *files, const Steering *steering,
                   Command *command)
 {
-    const char *uv = find_program("uv");
-    const char *by_uv[] = {uv, "pip", "install", "--python", python->executable};
-    const char *by_pip[] = {python->executable, "-m", "pip", "install",
-                            "--disable-pip-version-check"};
-    *command = (Command){.variables = steering->variables, .output = OUTPUT_TO_STDERR};
-    for (size_t i = 0; i < COUNT(by_uv); i++)
-        PUSH(command->arguments, (uv ? by_uv : by_pip)[i]);
-    return add_file(command, "-r", path_join(steering->folder, "requirements.txt"), files->lines) &&
-           (!files->constraint_lines.count ||
-            add_file(command, "-c", path_join(steering->folder, "own-constraints.txt"),
-                     files->constraint_lines));
+    Strings arguments = peer->arguments;
+    arguments.capacity = arguments.count;
+    const char *folder = steering->folder;
+    bool ok = add_file(&arguments, "-r", path_join(folder, "requirements.txt"), files->lines) &&
+              (!files->constraint_lines.count ||
+               add_file(&arguments, "-c", path_join(folder, "own-constraints.txt"),
+                        files->constraint_lines));
+    *command = (Command){.arguments = peer_steered_arguments(arguments, steering),
+                         .variables = steering->variables,
+                         .output = OUTPUT_TO_STDERR};
+    return ok;
 }
 
-static void add_pin(Requirements *pins, Str name, Str version_text)
+static void add_pin(Strings *pins, Str name, Str version_text)
 {
     const Version *version = version_parse(version_text);
-    if (version && is_torch_family(normal_name(name)))
-        PUSH(*pins, requirement_from(format("%s==%s", normal_name(name), version->public)));
+    PUSH(*pins, version ? format("%s==%s", normal_name(name), version->text) : normal_name(name));
 }
 
-bool peer_rehearse(Command command, const Steering *steering, Requirements *pins)
+// " + name==version", or " + name @ URL".
+static void read_uv_pins(Str text, Strings *pins)
 {
-    bool is_uv = same(command.arguments.items[1], "pip");
-    const char *report_path = path_join(steering->folder, "report.json");
-    command.output = CAPTURE_OUTPUT;
-    command.arguments.capacity = command.arguments.count;
-    PUSH(command.arguments, "--dry-run");
-    PUSH(command.arguments, is_uv ? "--color=never" : format("--report=%s", report_path));
-    Outcome outcome;
-    if (!run_command(command, &outcome))
-        return false;
-    if (outcome.status) {
-        const char *said = describe_outcome(&outcome);
-        bool about_torch = strstr(said, "torch") && steering->shut_out.count;
-        return fail(about_torch ? STATUS_NO_FIT : STATUS_OTHER,
-                    "%s cannot resolve the requirements, so nothing was changed:\n%s%s%s",
-                    is_uv ? "uv" : "pip", said, about_torch ? "\nThese do not fit here:\n  " : "",
-                    about_torch ? join(steering->shut_out, "\n  ") : "");
-    }
-    Str text = outcome.err;
-    for (Str line; is_uv && take_line(&text, &line);)
+    for (Str line; take_line(&text, &line);)
         if (take(&line, " + ")) {
-            Str name = take_field(&line, '=');
-            add_pin(pins, name, str_from(line, 1));
+            Str name = take_until(&line, "= ");
+            add_pin(pins, name, take(&line, "==") ? take_until(&line, " ") : str(""));
         }
-    if (!is_uv && !read_file(report_path, 256 * MIB, &text))
+}
+
+static bool read_pip_pins(const char *report_path, Strings *pins)
+{
+    Str text;
+    if (!read_file(report_path, 256 * MIB, &text))
         return false;
-    const Json *installs = is_uv ? NULL : json_get(json_parse(text), "install");
+    const Json *installs = json_get(json_parse(text), "install");
     EACH_JSON(item, installs)
         add_pin(pins, str(json_text(json_get(item, "metadata"), "name")),
                 str(json_text(json_get(item, "metadata"), "version")));
     return true;
+}
+
+// pip prints which requirements conflict on stdout, and the verdict on stderr.
+static bool refuse_unresolved(const char *name, const Outcome *outcome, const Steering *steering)
+{
+    Str conflict = outcome->out;
+    const char *said = describe_outcome(outcome);
+    if (take_past(&conflict, "The conflict is caused by:\n")) {
+        Str advice = conflict;
+        conflict.size -= take_past(&advice, "\n\n") ? advice.size + 2 : 0;
+        said = format("These conflict:\n%.*s", SLICE(conflict));
+    }
+    bool about_torch = strstr(said, "torch") && steering->shut_out.count;
+    return fail(about_torch ? STATUS_NO_FIT : STATUS_OTHER,
+                "%s cannot resolve the requirements, so nothing was changed:\n%s%s%s", name, said,
+                about_torch ? "\nThese do not fit here:\n  " : "",
+                about_torch ? join(steering->shut_out, "\n  ") : "");
+}
+
+bool peer_rehearse(Command command, const Steering *steering, Strings *pins)
+{
+    bool by_uv = is_uv(command.arguments);
+    const char *report_path = path_join(steering->folder, "report.json");
+    command.output = CAPTURE_OUTPUT;
+    command.arguments.capacity = command.arguments.count;
+    PUSH(command.arguments, "--dry-run");
+    PUSH(command.arguments, by_uv ? "--color=never" : format("--report=%s", report_path));
+    Outcome outcome;
+    if (!run_command(command, &outcome))
+        return false;
+    if (outcome.status)
+        return refuse_unresolved(by_uv ? "uv" : "pip", &outcome, steering);
+    if (by_uv)
+        read_uv_pins(outcome.err, pins);
+    return by_uv || read_pip_pins(report_path, pins);
 }

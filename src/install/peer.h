@@ -8,8 +8,19 @@
 // The interpreter that a pip or uv command line would install into; NULL if it does not say.
 const char *peer_interpreter(Strings command);
 
-// The steered command that installs the requirements: uv's if it is on PATH, else pip's.
-bool peer_command(const Python *python, const RequirementsFiles *files, const Steering *steering,
+// Refuses a command line that steering would harm, or would not reach.
+bool peer_can_be_steered(Strings command);
+Strings peer_steered_arguments(Strings command, const Steering *steering);
+
+typedef struct {
+    const char *name;  // "uv" or "pip"
+    Strings arguments; // its install command, before any requirements
+} Peer;
+
+// uv if it is on PATH, else the interpreter's own pip, else the pip on PATH.
+bool peer_find(const Python *python, Peer *peer);
+// The steered command that installs the requirements.
+bool peer_command(const Peer *peer, const RequirementsFiles *files, const Steering *steering,
                   Command *command);
-// Resolves without installing. Adds a pin for torch and for each companion that it would install.
-bool peer_rehearse(Command command, const Steering *steering, Requirements *pins);
+// Resolves without installing. Adds "name==version" for each package that it would install.
+bool peer_rehearse(Command command, const Steering *steering, Strings *pins);

@@ -87,8 +87,8 @@ static bool add_option(const Reading *reading, Str line)
     files->index_url = index ? index : files->index_url;
     files->no_index |= str_is(line, "--no-index");
     files->has_others |= option_value(line, "-e", "--editable") != NULL;
-    // As an option, it would shut out the index of fitting builds too.
-    if (!str_is(line, "--no-index"))
+    // The steering passes these two on. As options they would shut out the builds that fit.
+    if (!index && !str_is(line, "--no-index"))
         PUSH(files->lines, str_copy(line));
     return true;
 }
@@ -115,6 +115,7 @@ static bool add_requirement(const Reading *reading, Str line)
     RequirementsFiles *files = reading->files;
     Strings *lines = reading->constrains ? &files->constraint_lines : &files->lines;
     PUSH(*lines, str_copy(line));
+    line = str(expand_variables(line));
     Str options = line;
     if (take_past(&options, " --") || take_past(&options, "\t--"))
         line.size -= options.size + 3;
@@ -157,6 +158,10 @@ static bool read_lines(Reading reading)
     if (++*reading.files_read > MAX_FILES)
         return fail(STATUS_USAGE, "it includes itself, or more files than the limit of %d",
                     MAX_FILES);
+    if (url_is_local(reading.path))
+        reading.path = url_local_path(reading.path);
+    if (strstr(reading.path, "://"))
+        return fail(STATUS_USAGE, "%s is not a local file; download it first", reading.path);
     if (!read_file(reading.path, MAX_FILE, &text))
         return fail(STATUS_USAGE, "%s", last_error()->message);
     text = decode_text(text);

@@ -5,27 +5,41 @@
 #include "machine/settings.h"
 #include "net/url.h"
 #include "resolver/companions.h"
-
-#define MAX_REASONS 8
+#include "resolver/installed.h"
 
 static const char *const companions[] = {"torchvision", "torchaudio"};
 static const char *const tritons[] = {"triton-rocm", "triton-xpu", "pytorch-triton",
                                       "pytorch-triton-rocm", "pytorch-triton-xpu"};
 
-// One for each version, best first. A build that the records lack counts only if its wheel was
-// read.
-static Builds offered_builds(const Plan *plan)
+// What is being written, and from what.
+typedef struct {
+    const Plan *plan;
+    const Sources *sources;
+    const Environment *kept;
+    const char *folder;
+    Builds offered;
+    Buffer all_anchors, constraints;
+} Writer;
+
+// A build that the records lack counts only if its wheel was read.
+static bool can_be_offered(const Build *build, const Plan *plan)
+{
+    return plan->choice && !build->reasons.count && build->link &&
+           (build->record || build->examined) &&
+           build->defects.count <= plan->choice->defects.count;
+}
+
+// One for each version. The backend that is installed comes first, so that a companion that is
+// added later matches it.
+static Builds offered_builds(const Plan *plan, const Build *kept)
 {
     Builds offered = {0};
     Map versions = {0};
-    EACH(Build *, each, plan->builds) {
-        Build *build = *each;
-        if (plan->choice && !build->reasons.count && build->link &&
-            (build->record || build->examined) &&
-            build->defects.count <= plan->choice->defects.count &&
-            map_add(&versions, build->version->public))
-            PUSH(offered, build);
-    }
+    for (int any_backend = !kept; any_backend < 2; any_backend++)
+        EACH(Build *, build, plan->builds)
+            if ((any_backend || same((*build)->backend, kept->backend)) &&
+                can_be_offered(*build, plan) && map_add(&versions, (*build)->version->public))
+                PUSH(offered, *build);
     return offered;
 }
 
@@ -37,24 +51,30 @@ static const char *escape_html(const char *text)
     return buffer_text(&escaped);
 }
 
-static bool write_page(const char *folder, const char *project, Links links)
+static bool write_html(const char *path, const Buffer *anchors)
 {
-    Buffer page = {0};
-    append(&page, "<!DOCTYPE html>\n<html><body>\n");
+    const char *page =
+        format("<!DOCTYPE html>\n<html><body>\n%s</body></html>\n", buffer_text(anchors));
+    return make_folders(path_parent(path)) && write_new_file(path, str(page), false);
+}
+
+static bool write_page(Writer *writer, const char *project, Links links)
+{
+    Buffer anchors = {0};
     EACH(const Link *, each, links) {
         const Link *link = *each;
         const char *url = link_url(link);
-        if (!url)
+        // pip has no offline mode, and would follow the link.
+        if (!url || (writer->sources->offline && !url_is_local(url)))
             continue;
-        append(&page, "<a href=\"%s%s%s\"", escape_html(url_with_login(url)),
+        append(&anchors, "<a href=\"%s%s%s\"", escape_html(url_with_login(url)),
                link->sha256 ? "#sha256=" : "", link->sha256 ? link->sha256 : "");
         if (link->has_metadata)
-            append(&page, " data-core-metadata=\"true\" data-dist-info-metadata=\"true\"");
-        append(&page, ">%s</a><br>\n", link->name.file);
+            append(&anchors, " data-core-metadata=\"true\" data-dist-info-metadata=\"true\"");
+        append(&anchors, ">%s</a><br>\n", escape_html(link->name.file));
     }
-    append(&page, "</body></html>\n");
-    const char *path = format("%s/simple/%s/index.html", folder, project);
-    return make_folders(path_parent(path)) && write_new_file(path, str(buffer_text(&page)), false);
+    append(&writer->all_anchors, "%s", buffer_text(&anchors));
+    return write_html(format("%s/simple/%s/index.html", writer->folder, project), &anchors);
 }
 
 // `known` holds every version, with or without a label, that another index might offer.
@@ -95,6 +115,7 @@ static Strings known_versions(const Sources *sources, const Python *python, cons
     Strings known = {0};
     Links listed = {0};
     general_links(sources, project, &listed);
+    found_links(sources, project, &listed);
     EACH(const Link *, link, listed)
         if (!known.count || !same(LAST(known), (*link)->name.version->text))
             PUSH(known, (*link)->name.version->text);
@@ -123,11 +144,9 @@ static Links companion_links(const Sources *sources, const Python *python, Build
         (void)(build->origin == FROM_GENERAL ? general_links(sources, name, &listed)
                                              : folder_links(sources, build->folder, name, &listed));
         EACH(const Link *, link, listed)
-            if (link_suits(*link, python) &&
-                companion_version_suits(build, name, (*link)->name.version) &&
-                (build->origin != FROM_FOLDER && !*(*link)->name.version->local
-                     ? true
-                     : belongs_to_folder(sources, *link, build->backend)))
+            if (companion_version_suits(build, name, (*link)->name.version) &&
+                ((build->origin != FROM_FOLDER && !*(*link)->name.version->local) ||
+                 belongs_to_folder(sources, *link, build->backend)))
                 PUSH(own, *link);
         own = best_links(own, python);
         EACH(const Link *, link, own)
@@ -137,40 +156,56 @@ static Links companion_links(const Sources *sources, const Python *python, Build
     return links;
 }
 
-static bool write_index(const Plan *plan, const Sources *sources, Builds offered,
-                        const Environment *kept, const char *folder)
+static bool offer(Writer *writer, const char *project, Links links)
 {
-    const Python *python = plan->target.python;
-    Links links = {0};
+    Strings known = known_versions(writer->sources, writer->plan->target.python, project);
+    append(&writer->constraints, "%s", constraint_for(project, links, writer->kept, known));
+    return write_page(writer, project, links);
+}
+
+static void speculate_companions(const Sources *sources, Builds offered)
+{
     Strings folders = {0};
-    EACH(Build *, build, offered) {
-        PUSH(links, (*build)->link);
+    EACH(Build *, build, offered)
         if (sources->torch_index && *(*build)->folder)
             strings_add(&folders, (*build)->folder);
-    }
     for (size_t i = 0; i < COUNT(companions); i++) {
         speculate_page(sources, NULL, companions[i]);
         EACH(const char *, name, folders)
             speculate_page(sources, path_join(sources->torch_index, *name), companions[i]);
     }
-    const char *constraints =
-        constraint_for("torch", links, kept, known_versions(sources, python, "torch"));
-    bool ok = write_page(folder, "torch", links);
-    for (size_t i = 0; ok && i < COUNT(companions); i++) {
-        links = companion_links(sources, python, offered, companions[i]);
-        constraints = format("%s%s", constraints,
-                             constraint_for(companions[i], links, kept,
-                                            known_versions(sources, python, companions[i])));
-        ok = write_page(folder, companions[i], links);
+}
+
+// ROCm, XPU and nightly builds need a Triton that only their own folder has.
+static bool offer_tritons(Writer *writer)
+{
+    const Build *choice = writer->plan->choice;
+    if (!choice || same(choice->backend, "cpu") || (choice->cuda && !choice->version->has_dev))
+        return true;
+    for (size_t i = 0; i < COUNT(tritons); i++) {
+        Links links = {0};
+        folder_links(writer->sources, choice->folder, tritons[i], &links);
+        if (links.count && !write_page(writer, tritons[i], links))
+            return false;
     }
-    bool has_own_triton = plan->choice && !same(plan->choice->backend, "cpu") &&
-                          (!plan->choice->cuda || plan->choice->version->has_dev);
-    for (size_t i = 0; ok && has_own_triton && i < COUNT(tritons); i++) {
-        links = (Links){0};
-        folder_links(sources, plan->choice->folder, tritons[i], &links);
-        ok = write_page(folder, tritons[i], links);
-    }
-    return ok && write_new_file(path_join(folder, "constraints.txt"), str(constraints), false);
+    return true;
+}
+
+static bool write_offers(Writer *writer)
+{
+    speculate_companions(writer->sources, writer->offered);
+    Links torches = {0};
+    EACH(Build *, build, writer->offered)
+        PUSH(torches, (*build)->link);
+    bool ok = offer(writer, "torch", torches);
+    for (size_t i = 0; ok && i < COUNT(companions); i++)
+        ok = offer(writer, companions[i],
+                   companion_links(writer->sources, writer->plan->target.python, writer->offered,
+                                   companions[i]));
+    return ok && offer_tritons(writer) &&
+           write_html(path_join(writer->folder, "links.html"), &writer->all_anchors) &&
+           write_new_file(path_join(writer->folder, "constraints.txt"),
+                          str(buffer_text(&writer->constraints)), false);
 }
 
 static void add_to_variable(Steering *steering, const char *name, const char *pip_key,
@@ -181,28 +216,48 @@ static void add_to_variable(Steering *steering, const char *name, const char *pi
                                      present ? join(split(present, SPACES), " ") : ""));
 }
 
+// pip gets one page of links: given a file:// index, it warns of each project that is not there.
+static void steer_pip(Steering *steering, Strings find_links, const char *general, bool no_index)
+{
+    PUSH(find_links, url_adopt(path_join(steering->folder, "links.html")));
+    add_to_variable(steering, "PIP_FIND_LINKS", "find-links", join(find_links, " "));
+    add_to_variable(steering, "PIP_CONSTRAINT", "constraint", steering->constraints);
+    if (no_index || general)
+        PUSH(steering->variables, format("PIP_NO_INDEX=%d", no_index));
+    if (general)
+        PUSH(steering->variables, format("PIP_INDEX_URL=%s", general));
+}
+
+// uv gets an index, since it looks no further than the first index that has a project.
+static void steer_uv(Steering *steering, Strings find_links, const char *general, bool no_index)
+{
+    add_to_variable(steering, "UV_INDEX", NULL, steering->index);
+    add_to_variable(steering, "UV_CONSTRAINT", NULL, steering->constraints);
+    // It would outrank every index.
+    PUSH(steering->variables, "UV_TORCH_BACKEND");
+    if (no_index || general)
+        PUSH(steering->variables,
+             format("UV_DEFAULT_INDEX=%s", no_index ? steering->index : general));
+    if (find_links.count && variable("UV_FIND_LINKS"))
+        PUSH(find_links, variable("UV_FIND_LINKS"));
+    if (find_links.count)
+        PUSH(steering->variables, format("UV_FIND_LINKS=%s", join(find_links, ",")));
+}
+
 static void set_variables(const Sources *sources, const char *named_index, Steering *steering)
 {
-    const char *index = url_adopt(path_join(steering->folder, "simple")),
-               *constraints = url_adopt(path_join(steering->folder, "constraints.txt"));
-    add_to_variable(steering, "PIP_EXTRA_INDEX_URL", "extra-index-url", index);
-    add_to_variable(steering, "UV_INDEX", NULL, index);
-    add_to_variable(steering, "PIP_CONSTRAINT", "constraint", constraints);
-    add_to_variable(steering, "UV_CONSTRAINT", NULL, constraints);
-    const char *general = sources->offline || !sources->general_index() ? index
-                          : named_index ? url_with_login(named_index)
-                                        : NULL;
-    if (general) {
-        PUSH(steering->variables, format("PIP_INDEX_URL=%s", general));
-        PUSH(steering->variables, format("UV_DEFAULT_INDEX=%s", general));
-        PUSH(steering->variables, "PIP_NO_INDEX=0");
-    }
-    if (sources->find_links.count) {
-        const char *for_uv = variable("UV_FIND_LINKS");
-        add_to_variable(steering, "PIP_FIND_LINKS", "find-links", join(sources->find_links, " "));
-        PUSH(steering->variables, format("UV_FIND_LINKS=%s%s%s", join(sources->find_links, ","),
-                                         for_uv ? "," : "", for_uv ? for_uv : ""));
-    }
+    Strings find_links = {0};
+    EACH(const char *, url, sources->find_links)
+        if (!sources->offline || url_is_local(*url))
+            PUSH(find_links, url_with_login(*url));
+    find_links.capacity = find_links.count;
+    const char *general = named_index ? url_with_login(named_index) : NULL;
+    bool no_index =
+        !sources->general_index() || (sources->offline && !url_is_local(sources->general_index()));
+    steer_pip(steering, find_links, general, no_index);
+    steer_uv(steering, find_links, general, no_index);
+    if (sources->offline)
+        PUSH(steering->variables, "UV_OFFLINE=1");
 }
 
 // Versions that lost for the same reason share a line.
@@ -217,7 +272,7 @@ static Strings explain_shut_out(const Plan *plan, Builds offered)
         const char *why = build->reasons.count   ? build->reasons.items[0].text
                           : build->defects.count ? build->defects.items[0]
                                                  : NULL;
-        if (!why || has_reason(build, REASON_BACKEND) ||
+        if (!why || has_reason(build, REASON_BACKEND) || has_reason(build, REASON_PIN) ||
             (build->reasons.count && build->reasons.items[0].code >= REASON_ABSENT) ||
             !map_add(&settled, build->version->public))
             continue;
@@ -225,7 +280,7 @@ static Strings explain_shut_out(const Plan *plan, Builds offered)
         map_put(&versions_by_reason, why,
                 versions ? format("%s, %s", versions, build->version->public)
                          : build->version->public);
-        if (!versions && reasons.count < MAX_REASONS)
+        if (!versions)
             PUSH(reasons, why);
     }
     EACH(const char *, why, reasons)
@@ -236,11 +291,15 @@ static Strings explain_shut_out(const Plan *plan, Builds offered)
 bool steering_make(const Plan *plan, const Sources *sources, const char *named_index,
                    const Environment *kept, Steering *steering)
 {
-    Builds offered = offered_builds(plan);
-    *steering =
-        (Steering){.folder = make_private_folder(), .shut_out = explain_shut_out(plan, offered)};
-    if (!steering->folder || !write_index(plan, sources, offered, kept, steering->folder))
+    Builds offered = offered_builds(plan, installed_build(kept));
+    const char *folder = make_private_folder();
+    if (!folder)
         return false;
+    *steering = (Steering){.folder = folder,
+                           .index = url_adopt(path_join(folder, "simple")),
+                           .constraints = url_adopt(path_join(folder, "constraints.txt")),
+                           .shut_out = explain_shut_out(plan, offered)};
     set_variables(sources, named_index, steering);
-    return true;
+    return write_offers(&(Writer){
+        .plan = plan, .sources = sources, .kept = kept, .folder = folder, .offered = offered});
 }

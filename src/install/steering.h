@@ -4,9 +4,10 @@
 #include "resolver/plan.h"
 
 typedef struct {
-    const char *folder; // private; the caller removes it
-    Strings variables;  // NAME=value, for the command
-    Strings shut_out;   // why the newest versions that are missing from the index do not fit
+    const char *folder;              // private; the caller removes it
+    const char *index, *constraints; // file:// URLs
+    Strings variables;               // NAME=value, for the command
+    Strings shut_out;                // why the versions that are missing from the index do not fit
 } Steering;
 
 // `named_index` is the general index, unless it is pip's own default. What `kept` has of torch's
