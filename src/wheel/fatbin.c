@@ -123,12 +123,9 @@ Kernels library_kernels_at(const char *path)
     return kernels;
 }
 
-Strings library_needs_at(const char *path)
+Strings library_needs(Source *library)
 {
     Strings needed = {0};
-    Source *library = source_open(url_adopt(path), NULL, false);
-    if (!library)
-        return needed;
     Str header = bytes_at(library, 0, 64);
     Span dynamic = find_in_elf(library, header, ".dynamic"),
          names = find_in_elf(library, header, ".dynstr");
@@ -139,6 +136,15 @@ Strings library_needs_at(const char *path)
             PUSH(needed,
                  str_copy(bytes_at(library, names.start + offset, SMALLER(size - offset, 255))));
     }
+    return needed;
+}
+
+Strings library_needs_at(const char *path)
+{
+    Source *library = source_open(url_adopt(path), NULL, false);
+    if (!library)
+        return (Strings){0};
+    Strings needed = library_needs(library);
     source_close(library);
     return needed;
 }

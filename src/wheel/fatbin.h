@@ -9,4 +9,5 @@ bool is_library_name(const char *name);
 Kernels library_kernels(Source *library);
 Kernels library_kernels_at(const char *path);
 // The shared libraries that an ELF file is linked against.
+Strings library_needs(Source *library);
 Strings library_needs_at(const char *path);
