@@ -34,8 +34,7 @@ static bool take_file(Str *rest, UnpackedFile *file)
     Str kernels = take_field(&line, '\t');
     file->kernels = kernels.size ? str_copy(kernels) : NULL;
     file->name = str_copy(line);
-    return *file->name && *file->name != '/' && !starts_with(file->name, "../") &&
-           !strstr(file->name, "/../");
+    return *file->name && *file->name != '/' && !strstr(format("/%s/", file->name), "/../");
 }
 
 bool manifest_parse(Str text, Unpacked *unpacked)

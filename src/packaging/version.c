@@ -202,6 +202,9 @@ static bool take_clause(Str *rest, bool lenient, Clause *clause)
 
 bool specifier_parse(Str text, bool lenient, Specifier *specifier)
 {
+    // Mending slips must not spoil a valid text, such as "===a=b".
+    if (lenient && specifier_parse(text, false, specifier))
+        return true;
     *specifier = (Specifier){0};
     for (take_while(&text, SPACES ","); text.size; take_while(&text, SPACES ",")) {
         Clause clause;
