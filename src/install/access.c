@@ -47,6 +47,29 @@ void venv_discard(const char *folder, bool keep_folder)
     *last_error() = error;
 }
 
+static bool run_venv_module(const char *interpreter, const char *folder, bool with_pip)
+{
+    const char *arguments[] = {interpreter, "-I", "-m", "venv", folder, "--without-pip"};
+    size_t count = COUNT(arguments) - with_pip;
+    Outcome outcome;
+    venv_discard(folder, true);
+    if (!run_command((Command){.arguments = {arguments, count, count}}, &outcome))
+        return false;
+    return !outcome.status || fail(STATUS_OTHER, "%s cannot make a virtual environment: %s",
+                                   interpreter, describe_outcome(&outcome));
+}
+
+static bool make_venv(const char *interpreter, const char *folder)
+{
+    if (run_venv_module(interpreter, folder, true))
+        return true;
+    // Debian's Python lacks ensurepip until python3-venv is installed, and torch needs no pip.
+    if (!keep_going() || !run_venv_module(interpreter, folder, false))
+        return false;
+    report(LEVEL_WARNING, "%s has no pip, since %s could not add one", folder, interpreter);
+    return true;
+}
+
 bool venv_ensure(const char *folder, const char *base_interpreter, bool *made)
 {
     const char *mark = path_join(folder, HALF_MADE_MARK);
@@ -60,15 +83,7 @@ bool venv_ensure(const char *folder, const char *base_interpreter, bool *made)
         return fail(STATUS_USAGE, "%s is not empty, and is no virtual environment", folder);
     report(LEVEL_NOTE, "Creating a virtual environment in %s", folder);
     *made = true;
-    venv_discard(folder, true);
-    const char *arguments[] = {base_interpreter, "-I", "-m", "venv", folder};
-    Outcome outcome;
-    if (!run_command((Command){.arguments = {arguments, 5, 5}}, &outcome))
-        return false;
-    if (outcome.status)
-        return fail(STATUS_OTHER, "%s cannot make a virtual environment: %s", base_interpreter,
-                    describe_outcome(&outcome));
-    return remove_tree(mark);
+    return make_venv(base_interpreter, folder) && remove_tree(mark);
 }
 
 bool environment_lock(const Python *python)

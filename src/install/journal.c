@@ -28,6 +28,15 @@ const char *staged_name(const Python *python, const char *target)
                : path_join("root", target + 1);
 }
 
+bool journal_prepare(const Python *python)
+{
+    Strings names = split("old undone site root", " ");
+    EACH(const char *, name, names)
+        if (!remove_tree(path_join(work_folder(python), *name)))
+            return false;
+    return make_folders(work_folder(python));
+}
+
 // Relative to site-packages, so that a journal still holds in an environment that was moved.
 static void set_paths(Json *json, const char *key, const Python *python, Strings paths)
 {
@@ -54,10 +63,11 @@ static bool get_paths(const Json *json, const char *key, const Python *python, S
 {
     PathResolver resolver = {0};
     *paths = json_strings(json, key);
-    EACH(const char *, path, *paths)
-        if (!is_changeable(python,
-                           *path = resolve_path(&resolver, path_join(python->purelib, *path))))
-            return fail(STATUS_OTHER, "it names %s, which is outside the environment", *path);
+    EACH(const char *, path, *paths) {
+        *path = resolve_path(&resolver, path_join(python->purelib, *path));
+        if (!is_changeable(python, *path) || path_is_inside(python->purelib, *path))
+            return fail(STATUS_OTHER, "it names %s, which no install changes", *path);
+    }
     return true;
 }
 
@@ -159,7 +169,9 @@ static bool undo(const Python *python)
     Str text;
     if (!read_file(journal_path(python), 256 * MIB, &text) ||
         !journal_parse(text, python, &journal))
-        return fail_within("%s", journal_path(python));
+        return fail(STATUS_OTHER,
+                    "%s: %s. To go on without it, delete %s and run `torchpick install --repair`",
+                    journal_path(python), last_error()->message, work_folder(python));
     if (!file_exists(mark) && (!take_out_new(python, journal.moved_in) || !make_folders(mark)))
         return false;
     return bring_back_old(python, journal.set_aside) && remove_tree(journal_path(python));

@@ -14,6 +14,8 @@ const char *kept_path(const Python *python, size_t number);
 // Where the new file for `target` waits, relative to the work folder.
 const char *staged_name(const Python *python, const char *target);
 
+// Makes the work folder, with nothing in it that a rollback could take for this swap's.
+bool journal_prepare(const Python *python);
 bool journal_parse(Str text, const Python *python, Journal *journal);
 bool journal_write(const Python *python, const Journal *journal);
 bool journal_exists(const Python *python);

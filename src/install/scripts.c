@@ -3,6 +3,19 @@
 // Older kernels read no more of a #! line than this.
 #define MAX_SHEBANG 127
 
+// Inside the shell's double quotes, and with no escape that Python would warn of.
+static void append_quoted(Buffer *line, char character)
+{
+    if (character == '\'')
+        append(line, "\"\\'\"");
+    else if (character == '$' || character == '`')
+        append(line, "\"'%c'\"", character);
+    else if (character == '"' || character == '\\')
+        append(line, "\\%c", character);
+    else
+        PUSH(*line, character);
+}
+
 static const char *shebang(const char *interpreter, Str arguments)
 {
     if (strlen(interpreter) + arguments.size + 3 <= MAX_SHEBANG && !strpbrk(interpreter, SPACES))
@@ -11,7 +24,7 @@ static const char *shebang(const char *interpreter, Str arguments)
     Buffer line = {0};
     append(&line, "#!/bin/sh\n'''exec' \"");
     for (const char *at = interpreter; *at; at++)
-        append(&line, *at == '\'' ? "\"\\%c\"" : strchr("\"\\$`", *at) ? "\\%c" : "%c", *at);
+        append_quoted(&line, *at);
     const char *options = str_copy(str_trim(arguments));
     append(&line, "\" %s \"$0\" \"$@\"\n' '''\n",
            consists_of(options, LETTERS " -") ? options : "");
@@ -28,10 +41,9 @@ Str entry_point_script(const EntryPoint *point, const char *interpreter)
 
 Str retarget_script(Str script, const char *interpreter)
 {
-    Str line;
+    Str line = str("");
     if (!take(&script, "#!python"))
         return str("");
-    line = str("");
     take_line(&script, &line);
     take_until(&line, " \t");
     Buffer text = {0};

@@ -7,6 +7,7 @@
 
 typedef struct {
     const Python *python;
+    const char *work;
     Packages leaving;
     PathResolver resolver;
     Map staying_claims;
@@ -25,7 +26,7 @@ static void set_aside(Swap *swap, const char *path)
         return;
     }
     FileInfo info = link_info(path);
-    if (info.exists && !info.is_folder && !strstr(path, "/.torchpick/") &&
+    if (info.exists && !info.is_folder && !path_is_inside(path, swap->work) &&
         map_add(&swap->set_aside, path))
         PUSH(swap->journal.set_aside, path);
 }
@@ -112,7 +113,8 @@ static bool set_aside_obstacles(Swap *swap)
         if (file->is_repeat || *missing_top_of_file(swap, file->target) ||
             map_get(&swap->set_aside, file->target))
             continue;
-        if (!claim && link_info(file->target).exists && !holds_same_bytes(file->target, file->hash))
+        if (!claim && link_info(file->target).is_file &&
+            !holds_same_bytes(file->target, file->hash))
             PUSH(unowned, file->target);
         set_aside(swap, file->target);
     }
@@ -156,6 +158,12 @@ static bool move_old_aside(Swap *swap)
     return true;
 }
 
+static bool is_bookkeeping(const Python *python, const char *path)
+{
+    return path_is_inside(path, python->purelib) &&
+           strstr(path + strlen(python->purelib), ".dist-info");
+}
+
 static bool move_new_in(Swap *swap)
 {
     Strings *moves = &swap->journal.moved_in, last = {0};
@@ -163,11 +171,11 @@ static bool move_new_in(Swap *swap)
     EACH(const Placement, file, swap->layout.placements) {
         const char *top = missing_top_of_file(swap, file->target),
                    *moved = *top ? top : file->target;
-        Strings *list = strstr(moved, ".dist-info") ? &last : moves;
         if (!map_add(&seen, moved))
             continue;
         if (link_info(moved).exists)
             return fail(STATUS_OTHER, "%s is in the way of %s", moved, file->wheel->pick->name);
+        Strings *list = is_bookkeeping(swap->python, moved) ? &last : moves;
         PUSH(*list, moved);
     }
     EACH(const char *, moved, last)
@@ -176,8 +184,7 @@ static bool move_new_in(Swap *swap)
         return false;
     EACH(const char *, target, *moves)
         if (!keep_going() ||
-            !move_path(path_join(work_folder(swap->python), staged_name(swap->python, *target)),
-                       *target))
+            !move_path(path_join(swap->work, staged_name(swap->python, *target)), *target))
             return false;
     return true;
 }
@@ -185,14 +192,16 @@ static bool move_new_in(Swap *swap)
 bool transaction_swap(const Environment *environment, Packages leaving, FetchedWheels wheels,
                       Strings requested, Strings *modules)
 {
-    Swap swap = {.python = environment->python, .leaving = leaving};
+    Swap swap = {.python = environment->python,
+                 .work = work_folder(environment->python),
+                 .leaving = leaving};
     if (!layout_make(swap.python, wheels, requested, &swap.resolver, &swap.layout))
         return false;
     read_staying_claims(&swap, environment);
     if (!set_aside_leaving(&swap) || !set_aside_obstacles(&swap))
         return false;
     set_aside_bytecode(&swap);
-    if (!make_folders(work_folder(swap.python)) || !stage_files(swap.python, &swap.layout) ||
+    if (!journal_prepare(swap.python) || !stage_files(swap.python, &swap.layout) ||
         !move_old_aside(&swap) || !move_new_in(&swap))
         return false;
     EACH(const char *, path, swap.journal.moved_in)

@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "base/process.h"
 #include "net/http.h"
+#include "net/url.h"
 #include "packaging/requirement.h"
 
 #include <stdlib.h>
@@ -64,12 +65,9 @@ const char *setting(const char *variables, const char *key)
         if (entry && *entry->value)
             found = *entry;
     }
-    // A proxy's login may stand in it without a scheme, where no mask would find it.
-    const char *shown =
-        found.value && !strstr(found.value, "://") ? strrchr(found.value, '@') : NULL;
     if (found.value)
-        report(LEVEL_DETAIL, "%s = %s (from %s)", key ? key : found.file,
-               shown ? format("****%s", shown) : found.value, found.file);
+        report(LEVEL_DETAIL, "%s = %s (from %s)", key ? key : found.file, mask_login(found.value),
+               found.file);
     return found.value;
 }
 
@@ -114,11 +112,10 @@ static int number_setting(const char *variables, const char *key, int usual, int
 bool settings_apply_to_network(void)
 {
     NetSettings *net = &net_settings;
-    net->proxy = setting("PIP_PROXY", "proxy");
-    net->http_proxy = setting("http_proxy HTTP_PROXY", NULL);
-    // libcurl reads these itself; asking shows them under -v.
-    setting("https_proxy HTTPS_PROXY", NULL);
-    setting("all_proxy ALL_PROXY", NULL);
+    const char *proxy = setting("PIP_PROXY", "proxy");
+    net->http_proxy = proxy ? proxy : setting("http_proxy HTTP_PROXY all_proxy ALL_PROXY", NULL);
+    net->https_proxy = proxy ? proxy : setting("https_proxy HTTPS_PROXY all_proxy ALL_PROXY", NULL);
+    // libcurl reads this itself; asking shows it under -v.
     setting("no_proxy NO_PROXY", NULL);
     const char *netrc = setting("NETRC", NULL);
     netrc = from_home(netrc ? netrc : "~/.netrc");

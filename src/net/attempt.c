@@ -115,7 +115,7 @@ static bool store(Attempts *attempts, Str bytes)
         attempts->page = reallocate(attempts->page, filled + bytes.size);
         memcpy(attempts->page + filled, bytes.data, bytes.size);
     } else if (!write_at(request->file, filled, bytes)) {
-        return fail_within("downloading %s into %s", attempts->url, net_settings.scratch_folder);
+        return fail_within("downloading %s into a temporary file", attempts->url);
     }
     request->filled = filled + bytes.size;
     return true;
@@ -143,15 +143,16 @@ static size_t receive(const char *data, size_t size, size_t count, void *context
     return 0;
 }
 
+static const char *proxy_for(const char *url)
+{
+    return starts_with(url, "http:") ? net_settings.http_proxy : net_settings.https_proxy;
+}
+
 static void set_trust(CURL *handle, const char *url)
 {
     const NetSettings *settings = &net_settings;
     const char *login = url_login(url);
-    bool plain = starts_with(url, "http:");
-    curl_easy_setopt(handle, CURLOPT_PROXY,
-                     settings->proxy ? settings->proxy
-                     : plain         ? settings->http_proxy
-                                     : NULL);
+    curl_easy_setopt(handle, CURLOPT_PROXY, proxy_for(url));
     curl_easy_setopt(handle, CURLOPT_CAINFO, settings->ca_file);
     curl_easy_setopt(handle, CURLOPT_CAPATH, settings->ca_folder);
     curl_easy_setopt(handle, CURLOPT_PROXY_CAINFO, settings->ca_file);
@@ -213,13 +214,16 @@ static Next finish_as(Attempts *attempts, HttpResult result)
 
 static Next follow_redirect(Attempts *attempts)
 {
-    const char *next = url_resolve(attempts->url, header(attempts, "Location"));
+    const char *location = header(attempts, "Location");
+    const char *next = *location ? url_resolve(attempts->url, location) : NULL;
     if (++attempts->redirects > MAX_REDIRECTS)
         set_error(STATUS_NETWORK, "%s redirects more than %d times", attempts->request->url,
                   MAX_REDIRECTS);
-    else if (!next || (starts_with(attempts->url, "https:") && !starts_with(next, "https:")))
-        set_error(STATUS_NETWORK, "%s redirects to a less secure address, %s", attempts->url,
-                  header(attempts, "Location"));
+    else if (!next)
+        set_error(STATUS_NETWORK, "%s redirects to '%s', which is no http or https address",
+                  attempts->url, location);
+    else if (starts_with(attempts->url, "https:") && !starts_with(next, "https:"))
+        set_error(STATUS_NETWORK, "%s redirects to a less secure address, %s", attempts->url, next);
     else {
         attempts->url = next;
         return NEXT_CONTINUE;
@@ -245,18 +249,30 @@ static Next judge_status(Attempts *attempts, long status)
     return status == 408 || (status >= 500 && status != 511) ? NEXT_RETRY : NEXT_GIVE_UP;
 }
 
+static const char *transport_hint(const Attempts *attempts, CURLcode code, long tunnel)
+{
+    if (code == CURLE_PEER_FAILED_VERIFICATION)
+        return ". Behind a proxy that inspects TLS, set SSL_CERT_FILE to its CA bundle";
+    if (tunnel >= 400)
+        return tunnel == 407 ? " (the proxy wants a login)" : " (the proxy refused)";
+    if (strstr(attempts->detail, "certificate required"))
+        return ". Set PIP_CLIENT_CERT to a file with your certificate and its key";
+    bool unconnected = code == CURLE_COULDNT_CONNECT || code == CURLE_COULDNT_RESOLVE_PROXY;
+    return unconnected && proxy_for(attempts->url) ? ". A proxy is set; -v shows where" : "";
+}
+
 static Next judge_transport(const Attempts *attempts, CURLcode code)
 {
     long tunnel = 0;
     curl_easy_getinfo(attempts->handle, CURLINFO_HTTP_CONNECTCODE, &tunnel);
-    bool untrusted = code == CURLE_PEER_FAILED_VERIFICATION;
+    // libcurl quotes a proxy's address that it cannot parse, password and all.
+    bool detailed = *attempts->detail && !starts_with(attempts->detail, "Unsupported proxy");
     set_error(STATUS_NETWORK, "cannot fetch %s: %s%s", attempts->url,
-              *attempts->detail ? attempts->detail : curl_easy_strerror(code),
-              untrusted ? ". Behind a proxy that inspects TLS, set SSL_CERT_FILE to its CA bundle"
-              : tunnel >= 400 ? " (the proxy refused)"
-                              : "");
-    if (untrusted || tunnel / 100 == 4 || code == CURLE_SSL_CACERT_BADFILE ||
-        code == CURLE_SSL_CERTPROBLEM || code == CURLE_URL_MALFORMAT)
+              detailed ? attempts->detail : curl_easy_strerror(code),
+              transport_hint(attempts, code, tunnel));
+    if (tunnel / 100 == 4 || code == CURLE_PEER_FAILED_VERIFICATION ||
+        code == CURLE_SSL_CACERT_BADFILE || code == CURLE_SSL_CERTPROBLEM ||
+        code == CURLE_URL_MALFORMAT)
         return NEXT_GIVE_UP;
     return status_of(attempts) ? NEXT_RETRY : NEXT_UNREACHABLE;
 }

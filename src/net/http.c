@@ -69,6 +69,7 @@ static bool switch_to_fallback(Attempts *attempts)
     request->error = NULL;
     attempts->failures = attempts->redirects = 0;
     attempts->local_failure = false;
+    allowed = MAX_CONNECTIONS;
     return true;
 }
 
@@ -87,12 +88,24 @@ static bool schedule_retry(Attempts *attempts, Next next, double asked_pause)
     int retries = net_settings.retries;
     if (next == NEXT_UNREACHABLE && !known)
         retries = attempts->request->fallback_url ? 0 : SMALLER(retries, 2);
-    if (attempts->failures > retries || asked_pause > LONGEST_PAUSE)
+    if (asked_pause > LONGEST_PAUSE)
+        return fail(STATUS_NETWORK, "%s, and asks for a wait of %.0f s", last_error()->message,
+                    asked_pause);
+    if (attempts->failures > retries)
         return false;
     double pause = progressed ? 0 : 0.1 * (double)(1 << SMALLER(attempts->failures, 8));
     report(LEVEL_DETAIL, "Retrying: %s", last_error()->message);
     start_over(attempts, LARGER(pause, asked_pause));
     return true;
+}
+
+// A burst of refusals can leave a single connection, so the way back must not be long.
+static void widen(void)
+{
+    if (allowed < MAX_CONNECTIONS && ++successes >= 2 * allowed) {
+        allowed++;
+        successes = 0;
+    }
 }
 
 static void conclude(Slot *slot, CURLcode code)
@@ -110,8 +123,8 @@ static void conclude(Slot *slot, CURLcode code)
     HttpResult result = next == NEXT_FINISH ? attempts->request->result : HTTP_FAILED;
     if (next != NEXT_UNREACHABLE)
         map_add(&answering_origins, url_origin(attempts->url));
-    if (result == HTTP_DONE && ++successes % 64 == 0 && allowed < MAX_CONNECTIONS)
-        allowed++;
+    if (result == HTTP_DONE)
+        widen();
     if (next == NEXT_CONTINUE) {
         PUSH(waiting, attempts);
         return;

@@ -9,8 +9,7 @@
 
 typedef struct {
     bool offline;
-    const char *proxy;      // for every URL; libcurl reads the usual variables itself
-    const char *http_proxy; // for http:// only
+    const char *http_proxy, *https_proxy; // by the URL's scheme; libcurl reads no_proxy itself
     const char *ca_file, *ca_folder, *client_certificate, *netrc;
     const char *scratch_folder;
     int stall_seconds, retries;

@@ -29,11 +29,10 @@ static bool open_local(Source *source)
     return true;
 }
 
-static bool download_whole(Source *source, const char *fallback_url)
+static bool download_into(Source *source, const char *folder)
 {
-    Request request = {.url = source->url, .fallback_url = fallback_url};
-    report(LEVEL_DETAIL, "Downloading %s in one piece", source->url);
-    if (!create_scratch_file(net_settings.scratch_folder, &request.file))
+    Request request = {.url = source->url, .fallback_url = source->fallback_url};
+    if (!create_scratch_file(folder, &request.file))
         return false;
     if (!http_fetch(&request)) {
         close_handle(request.file);
@@ -45,15 +44,25 @@ static bool download_whole(Source *source, const char *fallback_url)
     return true;
 }
 
+static bool download_whole(Source *source)
+{
+    const char *folder = net_settings.scratch_folder;
+    report(LEVEL_DETAIL, "Downloading %s in one piece", source->url);
+    if (download_into(source, folder))
+        return true;
+    return last_error()->cause == CAUSE_FULL_DISK && !same(folder, temporary_root()) &&
+           download_into(source, temporary_root());
+}
+
 static void keep_extent(Source *source, const Request *request)
 {
     PUSH(source->extents, (Extent){request->start, {request->into, (size_t)request->length}});
 }
 
-static bool open_remote(Source *source, const char *fallback_url)
+static bool open_remote(Source *source)
 {
     Request tail = {.url = source->url,
-                    .fallback_url = fallback_url,
+                    .fallback_url = source->fallback_url,
                     .from_end = true,
                     .into = allocate(TAIL_SIZE),
                     .length = TAIL_SIZE};
@@ -61,10 +70,11 @@ static bool open_remote(Source *source, const char *fallback_url)
         // Some servers refuse only ranges that count from the end.
         tail = (Request){.url = tail.url, .into = tail.into, .length = 1};
         if (!http_fetch(&tail) && tail.result == HTTP_NO_RANGES)
-            return download_whole(source, fallback_url);
+            return download_whole(source);
     }
     if (tail.result != HTTP_DONE)
         return false;
+    source->fallback_url = same(source->url, tail.url) ? source->fallback_url : NULL;
     source->url = tail.url;
     source->size = tail.total;
     source->validator = tail.validator;
@@ -76,9 +86,10 @@ static bool open_remote(Source *source, const char *fallback_url)
 Source *source_open(const char *url, const char *fallback_url, bool whole)
 {
     Source *source = new_source(url);
+    source->fallback_url = fallback_url;
     bool ok = url_is_local(url) ? open_local(source)
-              : whole           ? download_whole(source, fallback_url)
-                                : open_remote(source, fallback_url);
+              : whole           ? download_whole(source)
+                                : open_remote(source);
     return ok ? source : NULL;
 }
 
@@ -131,6 +142,7 @@ static bool fetch_missing(Source *source, const Span *spans, size_t count)
     EACH(Request, request, requests) {
         request->into = allocate((size_t)request->length);
         request->total = source->size;
+        request->fallback_url = source->fallback_url;
         http_start(request);
     }
     bool ok = true, mishandled = false;
@@ -144,7 +156,7 @@ static bool fetch_missing(Source *source, const Span *spans, size_t count)
     if (!mishandled)
         return ok;
     uint64_t size = source->size;
-    return download_whole(source, NULL) &&
+    return download_whole(source) &&
            (size == source->size || fail(STATUS_NETWORK, "%s changed on the server", source->url));
 }
 

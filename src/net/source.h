@@ -14,7 +14,7 @@ typedef struct {
 } Extent;
 
 typedef struct {
-    const char *url;
+    const char *url, *fallback_url;
     Handle file; // open if the file is local or was downloaded whole
     uint64_t size;
     const char *validator; // changes when the file does; "" if the server gives none

@@ -120,6 +120,7 @@ static void start_piece(Stream *stream)
     *piece = (Piece){
         .stream = stream,
         .request = {.url = stream->source->url,
+                    .fallback_url = stream->source->fallback_url,
                     .into = buffer ? buffer : reallocate(NULL, PIECE_SIZE),
                     .start = start,
                     .length = SMALLER(stream->size - start, PIECE_SIZE),

@@ -136,6 +136,15 @@ const char *url_with_login(const char *url)
     return login ? format("%.*s://%s@%s", SLICE(scheme), login, rest.data + 2) : url;
 }
 
+const char *mask_login(const char *address)
+{
+    const char *at = strrchr(address, '@');
+    Str rest = str(address);
+    take_while(&rest, LETTERS DIGITS);
+    int kept = take(&rest, "://") ? (int)(rest.data - address) : 0;
+    return at && *address != '/' ? format("%.*s****%s", kept, address, at) : address;
+}
+
 static void append_masked_query(Buffer *masked, Str query)
 {
     while (query.size) {

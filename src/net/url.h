@@ -20,5 +20,7 @@ const char *url_encode_path(const char *path);
 const char *url_login(const char *url);
 // The URL with its origin's login put back, for a child's environment.
 const char *url_with_login(const char *url);
+// One address as a user typed it, with its login hidden even if the address is malformed.
+const char *mask_login(const char *address);
 // Any text, with the logins and query values of the URLs in it hidden.
 const char *mask_secrets(const char *text);
