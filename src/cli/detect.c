@@ -36,7 +36,8 @@ bool detect_command(Strings none)
         .hostname = host_name(), .platform = options.platform, .libcuda = "", .driver.version = ""};
     if (!flag(OPTION_CPU)) {
         if (!target_find(options, &target))
-            return fail_within("%s", host_name());
+            // Under srun, say which node has the broken driver.
+            return last_error()->status == STATUS_DRIVER && fail_within("%s", host_name());
         if (target.kind == TARGET_NO_DRIVER)
             return fail(STATUS_NO_FIT, "no driver is here to ask. Add --driver VERSION");
         machine = target.machines.items[0];

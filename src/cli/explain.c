@@ -20,9 +20,7 @@ static const char *merits_of(const Build *build, const Target *target)
     cudnn.count = SMALLER(cudnn.count, 3);
     if (cudnn.count)
         PUSH(parts, format("cuDNN %s", join(cudnn, ".")));
-    const char *floor =
-        driver_floor(build->cuda, target->driver.windows ||
-                                      starts_with(target->python->abi.platform, "windows"));
+    const char *floor = driver_needed(build, target);
     if (floor)
         PUSH(parts, format("needs driver %s", floor));
     return parts.count                   ? join(parts, ", ")
@@ -109,21 +107,35 @@ static void print_pip_command(const Plan *plan, const Sources *sources)
           shell_quote(index ? index : choice->link->page));
 }
 
+static const char *verdict_of(const Plan *plan)
+{
+    const Target *target = &plan->target;
+    bool pinned = target->backend && target->gpus.count, newer_fits = false;
+    EACH(const Requirement, spec, plan->wants.specs)
+        pinned |= spec->specifier.count > 0;
+    EACH(Build *, build, plan->builds)
+        newer_fits |= !(*build)->reasons.count &&
+                      version_compare((*build)->version, plan->choice->version) > 0;
+    const char *where = plan->absence ? " on the index" : "";
+    if (target->kind == TARGET_BACKEND)
+        return format("the newest %s build%s%s", target->backend, where,
+                      pinned ? " that matches" : "");
+    return format("the %s build%s that %sruns here", newer_fits ? "best" : "newest", where,
+                  pinned ? "matches and " : "");
+}
+
 static void print_explanation(const Plan *plan, const Sources *sources)
 {
     print("%s\n", target_text(&plan->target));
-    bool pinned = plan->target.backend;
-    EACH(const Requirement, spec, plan->wants.specs)
-        pinned |= spec->specifier.count > 0;
-    print_answer("torch %s is the newest build that %s.", build_text(plan->choice),
-                 pinned ? "matches and runs here" : "runs here");
+    print_answer("torch %s is %s.", build_text(plan->choice), verdict_of(plan));
     print("%s", "");
     print_builds(plan);
     print("%s", "");
     EACH(const char *, warning, plan->warnings)
         print("%s.", *warning);
     EACH(const char *, note, plan->notes)
-        print("%s.", *note);
+        if (*note != plan->absence)
+            print("%s.", *note);
     print_pip_command(plan, sources);
 }
 

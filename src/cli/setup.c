@@ -74,7 +74,8 @@ static const Python *planned_python(Machines machines)
     }
     int glibc =
         flag(OPTION_GLIBC) ? cuda_parse(option(OPTION_GLIBC)) - 200 : least_glibc(machines, 0);
-    if (flag(OPTION_GLIBC) && (glibc <= 0 || glibc > 99)) {
+    if (flag(OPTION_GLIBC) &&
+        (glibc <= 0 || glibc > 99 || !consists_of(option(OPTION_GLIBC), DIGITS "."))) {
         set_error(STATUS_USAGE, "'%s' is no glibc version such as 2.28", option(OPTION_GLIBC));
         return NULL;
     }

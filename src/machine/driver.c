@@ -19,8 +19,10 @@ bool is_driver_version(const char *text)
 const char *driver_floor(int cuda, bool windows)
 {
     EACH(const FamilyRecord, family, family_records)
-        if (family->major == cuda / 100)
-            return windows ? family->windows_driver : family->linux_driver;
+        if (family->major == cuda / 100) {
+            const char *floor = windows ? family->windows_driver : family->linux_driver;
+            return ends_with(floor, ".0") ? str_copy((Str){floor, strlen(floor) - 2}) : floor;
+        }
     return NULL;
 }
 

@@ -7,7 +7,8 @@
 // Words that tell variants of one chip apart, or nothing at all.
 #define IDLE_WORDS                                                                              \
     "nvidia geforce tesla generation edition gpu laptop mobile with max q design pcie oem lhr " \
-    "dgx dgxs fhhl ls ac d"
+    "dgx dgxs fhhl ls ac d grid nvgpu"
+#define SERIES "rtx gtx gt"
 #define NUMBERED_IDLE_WORDS "sxm hbm nvl"
 
 Gpu gpu_described(const char *name, int capability)
@@ -36,12 +37,13 @@ static Strings telling_words(const char *name)
     PUSH(words, "mig");
     for (size_t i = 0; !same(words.items[i], "mig"); i++) {
         const char *word = words.items[i], *next = words.items[i + 1];
-        if (is_number(words, i) && same(next, "gb"))
+        // Memory, also as a virtual GPU's profile gives it: "A40-24Q".
+        if (is_number(words, i) && (same(next, "gb") || (i > 1 && has_word("g q c", next))))
             i++;
         else if (has_word(NUMBERED_IDLE_WORDS, word))
             i += is_number(words, i + 1) && !same(words.items[i + 2], "gb");
         else if (!has_word(IDLE_WORDS, word) && !(same(word, "e") && i > 1) &&
-                 !(has_word("rtx gtx gt", word) && is_number(words, i + 1)))
+                 !(has_word(SERIES, word) && is_number(words, i + 1)))
             PUSH(kept, word);
     }
     return kept;
@@ -55,7 +57,8 @@ static bool abbreviates(Strings typed, Strings known)
         if (matched < typed.count && same(*word, typed.items[matched]))
             numbered |= is_number(typed, matched++);
     return typed.count && matched == typed.count &&
-           (numbered || same(known.items[0], "jetson") || same(LAST(typed), LAST(known)));
+           (numbered || same(known.items[0], "jetson") || strings_have(typed, "titan") ||
+            same(LAST(typed), LAST(known)));
 }
 
 static size_t edit_distance(const char *left, const char *right)
@@ -78,13 +81,14 @@ static bool refuse_unknown(const char *text)
 {
     const char *typed = join(telling_words(text), ""), *nearest = NULL;
     const char *typed_in_full = join(split(lower_case(text), " -_"), "");
-    size_t least = SIZE_MAX;
+    size_t least = consists_of(text, DIGITS ".+") && strchr(text, '.') ? 0 : SIZE_MAX;
     EACH(const GpuRecord, record, gpu_records) {
         Str full = str(join(split(lower_case(record->name), " -"), ""));
         (void)(take(&full, "geforce") || take(&full, "tesla"));
         size_t brief = edit_distance(typed, join(telling_words(record->name), ""));
         size_t whole = edit_distance(typed_in_full, full.data);
-        if (SMALLER(brief, whole) <= 2 && brief + whole < least) {
+        if (SMALLER(brief, whole) <= SMALLER(strlen(typed_in_full) / 3, 2) &&
+            brief + whole < least) {
             least = brief + whole;
             nearest = record->name;
         }
@@ -94,24 +98,43 @@ static bool refuse_unknown(const char *text)
                 text, nearest ? format(" Did you mean '%s'?", nearest) : "");
 }
 
-static bool add_named(const char *text, Gpus *gpus)
+// A GTX 450 is no MX450, and an RTX 4000 no Quadro P4000.
+static bool series_agrees(const char *typed, const char *known)
 {
-    Strings typed = telling_words(text);
+    const char *series = strstr(typed, "rtx") ? "RTX" : strstr(typed, "gt") ? "GT" : "";
+    return strstr(known, series);
+}
+
+static Gpus matching_gpus(const char *text, Strings typed)
+{
     Gpus exact = {0}, partial = {0};
     EACH(const GpuRecord, record, gpu_records) {
         Strings known = telling_words(record->name);
         Gpus *matches = typed.count == known.count ? &exact : &partial;
-        if (abbreviates(typed, known))
+        if (abbreviates(typed, known) && series_agrees(lower_case(text), record->name))
             PUSH(*matches, gpu_described(record->name, record->capability));
     }
-    Gpus matches = exact.count ? exact : partial;
+    return exact.count ? exact : partial;
+}
+
+static bool add_named(const char *text, Gpus *gpus)
+{
+    Strings typed = telling_words(text);
+    Gpus matches = matching_gpus(text, typed);
+    // A Ti or SUPER that the records lack has the capability of the plain card.
+    bool is_variant = false;
+    while (!matches.count && typed.count > 1 && has_word("ti super", LAST(typed))) {
+        typed.count--;
+        matches = matching_gpus(text, typed);
+        is_variant = true;
+    }
     if (!matches.count)
         return refuse_unknown(text);
     EACH(const Gpu, match, matches)
         if (match->capability != matches.items[0].capability)
             return fail(STATUS_USAGE, "the GPU '%s' is ambiguous: it could be %s", text,
                         gpus_text(matches));
-    PUSH(*gpus, gpu_described(matches.count > 1 ? text : matches.items[0].name,
+    PUSH(*gpus, gpu_described(matches.count > 1 || is_variant ? text : matches.items[0].name,
                               matches.items[0].capability));
     return true;
 }
@@ -134,12 +157,15 @@ bool gpus_parse(const char *text, const char *platform, Gpus *gpus)
 {
     if (strlen(text) > MAX_NAME)
         return fail(STATUS_USAGE, "unknown GPU '%.40s...'", text);
-    Str rest = str_trim(str(text));
+    Str name = str_trim(str(text));
+    bool and_newer = name.size && name.data[name.size - 1] == '+';
+    Str rest = name = str_trim((Str){name.data, name.size - and_newer});
     int capability = take_capability(&rest);
-    bool and_newer = take(&rest, "+");
-    if (capability < 10 || rest.size)
-        return add_named(text, gpus);
-    PUSH(*gpus, gpu_described("", capability));
+    if (capability >= 10 && !rest.size)
+        PUSH(*gpus, gpu_described("", capability));
+    else if (!add_named(str_copy(name), gpus))
+        return false;
+    capability = LAST(*gpus).capability;
     EACH(const CapabilityRecord, record, capability_records)
         if (and_newer && record->capability > capability && has_word(record->platforms, platform)) {
             PUSH(*gpus, gpu_described("", record->capability));
@@ -172,9 +198,13 @@ const char *gpu_text(const Gpu *gpu)
 const char *gpus_text(Gpus gpus)
 {
     Strings names = {0};
-    EACH(const Gpu, gpu, gpus)
-        strings_add(&names, gpu_text(gpu));
-    return join(names, ", ");
+    bool and_newer = false;
+    EACH(const Gpu, gpu, gpus) {
+        and_newer |= gpu->is_implied;
+        if (!gpu->is_implied)
+            strings_add(&names, gpu_text(gpu));
+    }
+    return format("%s%s", join(names, ", "), and_newer ? " and newer" : "");
 }
 
 bool gpus_have(Gpus gpus, int capability)

@@ -27,9 +27,13 @@ static void add_driver(Target *target, Driver driver)
 
 static void add_hardware(Target *target, Gpus gpus, Driver driver)
 {
-    EACH(const Gpu, gpu, gpus)
+    EACH(const Gpu, gpu, gpus) {
         if (!gpus_have(target->gpus, gpu->capability))
             PUSH(target->gpus, *gpu);
+        EACH(Gpu, known, target->gpus)
+            if (known->capability == gpu->capability && known->is_implied)
+                *known = *gpu;
+    }
     SORT(target->gpus, compare_gpus);
     if (gpus.count && (*driver.version || driver.cuda))
         add_driver(target, driver);
@@ -120,6 +124,10 @@ bool target_find(TargetOptions options, Target *target)
         !read_machines(options.machine_files, &target->machines))
         return false;
     if (options.cpu || (options.backend && !starts_with(options.backend, "cu"))) {
+        if (described.gpus.count && options.backend && !same(options.backend, "cpu"))
+            return fail(STATUS_NO_FIT,
+                        "--backend %s has no kernels for %s; leave out one of the two",
+                        options.backend, gpus_text(described.gpus));
         target->kind = options.cpu || same(options.backend, "cpu") ? TARGET_CPU : TARGET_BACKEND;
         return true;
     }

@@ -28,7 +28,7 @@ typedef enum {
 typedef struct {
     ReasonCode code;
     const char *text;
-    const char *need; // what the target would have to offer: "driver 580.0 or newer"; or NULL
+    const char *need; // what the target would have to offer: "driver 580 or newer"; or NULL
 } Reason;
 typedef LIST(Reason) Reasons;
 
@@ -80,6 +80,8 @@ void build_apply_evidence(Build *build, const Evidence *evidence, const char *pl
 
 // Whether the specifier allows the build, under its label or without one.
 bool build_satisfies(const Build *build, Specifier specifier);
+// The oldest driver that runs it on the target's GPUs; NULL if the records do not know.
+const char *driver_needed(const Build *build, const Target *target);
 // Adds the reasons and defects that come from its kernels, its cuDNN and the driver.
 void judge_cuda(Build *build, const Target *target);
 void judge(Build *build, const Target *target, const Wants *wants);

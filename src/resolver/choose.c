@@ -234,7 +234,8 @@ static bool check_nothing_was_missed(const Order *order, Plan *plan, const Catal
                                  catalog->unreachable ? "cannot be read" : "lacks the build",
                                  build_text(choice)));
     else if (choice && absent && choice->origin == FROM_FOLDER)
-        PUSH(plan->notes, format("torch %s would fit, but the index lacks it", build_text(absent)));
+        PUSH(plan->notes, plan->absence = format("torch %s would fit, but the index lacks it",
+                                                 build_text(absent)));
     return true;
 }
 

@@ -10,26 +10,41 @@ static void reject(Build *build, ReasonCode code, const char *text, const char *
     PUSH(build->reasons, (Reason){code, text, need});
 }
 
-static void judge_driver(Build *build, const Target *target)
+// The first driver branch that drives all of the GPUs; 0 if any will do.
+static int first_branch(const Target *target)
 {
-    build->toolkit_is_met = target->has_driver && target->reach.toolkit >= build->cuda;
-    if (!target->has_driver)
-        return;
-    const char *floor = driver_floor(build->cuda, target->driver.windows), *need = NULL;
-    if (target->reach.family < build->cuda / 100 &&
-        (floor || !same(target->backend, build->backend)))
-        need = floor ? format("driver %s or newer", floor)
-                     : format("a driver that reports CUDA %d", build->cuda / 100);
+    int branch = 0;
     // In a cluster, the oldest driver need not be the one that drives the newest GPU.
     EACH(const Gpu, gpu, target->gpus) {
         const CapabilityRecord *record = capability_record(gpu->capability);
-        if (record && !gpu->is_implied && !record->jetson &&
-            record->first_branch > target->reach.branch && target->machines.count <= 1 &&
-            (!need || !floor || compare_dotted(floor, format("%d", record->first_branch)) < 0))
-            need = format("driver %d or newer", record->first_branch);
+        if (record && !gpu->is_implied && !record->jetson && target->machines.count <= 1)
+            branch = LARGER(branch, record->first_branch);
     }
-    if (need)
-        reject(build, REASON_DRIVER, format("needs %s", need), need);
+    return branch;
+}
+
+const char *driver_needed(const Build *build, const Target *target)
+{
+    const char *branch = format("%d", first_branch(target));
+    const char *floor =
+        driver_floor(build->cuda, target->driver.windows ||
+                                      starts_with(target->python->abi.platform, "windows"));
+    return floor && compare_dotted(floor, branch) < 0 ? branch : floor;
+}
+
+static void judge_driver(Build *build, const Target *target)
+{
+    build->toolkit_is_met = target->has_driver && target->reach.toolkit >= build->cuda;
+    if (!target->has_driver ||
+        (target->reach.family >= build->cuda / 100 && target->reach.branch >= first_branch(target)))
+        return;
+    const char *least = driver_needed(build, target);
+    // Where the records do not know the family's floor, --backend is the user's word for it.
+    if (!least && same(target->backend, build->backend))
+        return;
+    const char *need = least ? format("driver %s or newer", least)
+                             : format("a driver that reports CUDA %d", build->cuda / 100);
+    reject(build, REASON_DRIVER, format("needs %s", need), need);
 }
 
 static const CudnnRecord *cudnn_record(const char *version)

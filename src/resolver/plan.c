@@ -214,8 +214,7 @@ static void add_notes(Plan *plan, TargetKind asked)
         PUSH(plan->notes,
              "This CUDA build runs on a CPU too, but downloads about 3 GB more than the CPU build");
     if (target->kind == TARGET_BACKEND && choice->cuda && choice->kernels.count) {
-        const char *floor =
-            driver_floor(choice->cuda, starts_with(target->python->abi.platform, "windows"));
+        const char *floor = driver_needed(choice, target);
         PUSH(plan->notes, format("It covers GPUs of capability %s, on %s",
                                  join(kernels_coverage(choice->kernels, choice->cuda), ", "),
                                  floor ? format("driver %s or newer", floor)

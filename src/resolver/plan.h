@@ -23,6 +23,7 @@ typedef struct {
     Picks picks;      // torch first; empty if only the records were asked
     Packages leaving; // those that the picks replace, and those that nothing needs any more
     Strings notes, warnings;
+    const char *absence; // the note, if any, that the index lacks a better build
 } Plan;
 
 // On failure the plan still holds the builds, with the reasons why each lost.
