@@ -2,6 +2,7 @@
 #include "cli/options.h"
 #include "cli/output.h"
 #include "cli/wheel_operand.h"
+#include "machine/driver.h"
 #include "wheel/difference.h"
 #include "wheel/summary.h"
 
@@ -57,24 +58,14 @@ static const char *max_sm_of(const Summary *summary)
 static void show_cudnn(const Summary *a, const Summary *b)
 {
     static const char *const macros[] = {"CUDNN_MAJOR", "CUDNN_MINOR", "CUDNN_PATCHLEVEL"};
-    show_value("cuDNN", a->cudnn.version ? a->cudnn.version : a->bundled_cudnn,
-               b->cudnn.version ? b->cudnn.version : b->bundled_cudnn);
+    show_value("cuDNN", *a->cudnn_used ? a->cudnn_used : a->bundled_cudnn,
+               *b->cudnn_used ? b->cudnn_used : b->bundled_cudnn);
+    if (!a->cudnn.headers.count && !b->cudnn.headers.count)
+        return;
     for (size_t i = 0; i < COUNT(macros); i++)
         show_value(macros[i], part_of(a->cudnn.version, i), part_of(b->cudnn.version, i));
     show_value("CUDNN_MAX_SM_MAJOR_NUMBER", part_of(max_sm_of(a), 0), part_of(max_sm_of(b), 0));
     show_value("CUDNN_MAX_SM_MINOR_NUMBER", part_of(max_sm_of(a), 1), part_of(max_sm_of(b), 1));
-}
-
-// By the kernels where both wheels' are known, else by cuDNN's maximum.
-static Strings gpus_of(const Summary *summary, bool by_kernels)
-{
-    if (by_kernels)
-        return kernels_coverage(summary->kernels, summary->cuda);
-    Strings gpus = {0};
-    EACH(const CapabilityRecord, record, capability_records)
-        if (*record->platforms && record->capability <= summary->cudnn.max_capability)
-            PUSH(gpus, capability_text(record->capability));
-    return gpus;
 }
 
 static Strings requirements_in(const Summary *summary)
@@ -89,19 +80,36 @@ static Strings requirements_in(const Summary *summary)
     return texts;
 }
 
+static void show_gpus(const Summary *a, const Summary *b)
+{
+    bool by_kernels = summary_knows_kernels(a) && summary_knows_kernels(b);
+    bool compared = by_kernels || (a->cudnn.headers.count && b->cudnn.headers.count);
+    Strings none = {0}, costs = {0};
+    show_sets("gpus", "GPUs", compared ? summary_gpus(a, by_kernels) : none,
+              compared ? summary_gpus(b, by_kernels) : none, " ");
+    show_sets("kernels", "Kernels", by_kernels ? kernel_names(a->kernels) : none,
+              by_kernels ? kernel_names(b->kernels) : none, " ");
+    json_set_flag(result(), "gpus_compared", compared);
+    json_set_flag(result(), "kernels_compared", by_kernels);
+    if (a->libraries_unread)
+        PUSH(costs, libraries_cost(a->wheel));
+    if (b->libraries_unread)
+        PUSH(costs, libraries_cost(b->wheel));
+    if (!by_kernels)
+        print("Kernels: not compared; --libraries would %s", join(costs, " and "));
+}
+
+static const char *driver_floor_of(const Summary *summary)
+{
+    return driver_floor(summary->cuda, starts_with(summary->wheel->name.platforms, "win"));
+}
+
 static void show_meaning(const Summary *a, const Summary *b)
 {
-    bool by_kernels = (a->kernels.count || !a->unread_bytes) &&
-                      (b->kernels.count || !b->unread_bytes) &&
-                      (a->kernels.count || b->kernels.count);
     cJSON_AddObjectToObject(result(), "changes");
-    show_sets("gpus", "GPUs", gpus_of(a, by_kernels), gpus_of(b, by_kernels), " ");
-    show_sets("kernels", "Kernels", by_kernels ? kernel_names(a->kernels) : (Strings){0},
-              by_kernels ? kernel_names(b->kernels) : (Strings){0}, " ");
-    if (!by_kernels && a->unread_bytes + b->unread_bytes)
-        print("Kernels: not compared; --libraries would fetch %s",
-              format_size(a->unread_bytes + b->unread_bytes));
+    show_gpus(a, b);
     show_value("Backend", a->evidence->backend, b->evidence->backend);
+    show_value("Minimum driver", driver_floor_of(a), driver_floor_of(b));
     show_cudnn(a, b);
     show_sets("requirements", "Requirements", requirements_in(a), requirements_in(b), "\n  ");
     show_value("Version", a->wheel->name.version->text, b->wheel->name.version->text);
@@ -171,20 +179,23 @@ static bool show_headers(Contents a, Contents b, FileChanges changes)
     return true;
 }
 
+static const Summary *read_side(const char *operand)
+{
+    const Wheel *wheel = open_wheel_operand(operand, &(const char *){NULL});
+    if (!wheel)
+        return NULL;
+    // torch's list and cuDNN's macros say it without a gigabyte being inflated.
+    bool self_describing = same(wheel->name.name, "torch") || is_cudnn_package(wheel->name.name);
+    LibraryDepth usual = self_describing ? LIBRARIES_IF_SMALL : LIBRARIES_IF_LOCAL;
+    return summary_read(wheel, flag(OPTION_LIBRARIES) ? LIBRARIES_ALL : usual);
+}
+
 bool diff_command(Strings wheels)
 {
     const Summary *sides[2];
     defer_interruptions();
-    for (size_t i = 0; i < 2; i++) {
-        const Wheel *wheel = open_wheel_operand(wheels.items[i], &(const char *){NULL});
-        // torch's list and cuDNN's macros say it without a gigabyte being inflated.
-        bool self_describing =
-            wheel && (same(wheel->name.name, "torch") || is_cudnn_package(wheel->name.name));
-        if (!wheel || !(sides[i] = summary_read(wheel, flag(OPTION_LIBRARIES) ? LIBRARIES_ALL
-                                                       : self_describing      ? LIBRARIES_NONE
-                                                                         : LIBRARIES_IF_CHEAP)))
-            return false;
-    }
+    if (!(sides[0] = read_side(wheels.items[0])) || !(sides[1] = read_side(wheels.items[1])))
+        return false;
     const Wheel *a = sides[0]->wheel, *b = sides[1]->wheel;
     FileChanges changes = {0};
     if (!changed_files(a, b, &changes))

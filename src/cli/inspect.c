@@ -65,7 +65,7 @@ static void show_kernels(const Summary *summary)
     const char *backend = summary->evidence->backend,
                *floor =
                    driver_floor(summary->cuda, starts_with(summary->wheel->name.platforms, "win"));
-    Strings gpus = kernels_coverage(summary->kernels, summary->cuda);
+    Strings gpus = summary_gpus(summary, summary_knows_kernels(summary));
     // NVIDIA's package names give only the major version.
     const char *cuda = !summary->cuda                    ? NULL
                        : *backend || summary->cuda % 100 ? cuda_text(summary->cuda)
@@ -75,20 +75,20 @@ static void show_kernels(const Summary *summary)
     json_set_strings(json, "kernels", kernel_names(summary->kernels));
     json_set_strings(json, "gpus", gpus);
     json_set_text(json, "min_driver", floor);
-    json_set_number(json, "unread_library_bytes", (double)summary->unread_bytes);
+    json_set_flag(json, "libraries_unread", summary->libraries_unread);
     if (*backend)
         print("Backend   %s", backend);
     if (cuda)
         print("CUDA      %s%s", cuda, floor ? format("; needs driver %s or newer", floor) : "");
     if (summary->kernels.count)
-        print("Kernels   %s\nGPUs      %s", join(kernel_names(summary->kernels), " "),
-              gpus.count ? join(gpus, " ") : "none without PTX");
+        print("Kernels   %s", join(kernel_names(summary->kernels), " "));
+    if (summary->kernels.count || gpus.count)
+        print("GPUs      %s", gpus.count ? join(gpus, " ") : "none without PTX");
     Json *libraries = cJSON_AddArrayToObject(json, "libraries");
     EACH(const Library, library, summary->libraries)
         show_library(library, json_push(libraries));
-    if (summary->unread_bytes && !flag(OPTION_VERIFY))
-        print("Libraries not read; --libraries would fetch %s",
-              format_size(summary->wheel->zip->source->size));
+    if (summary->libraries_unread)
+        print("Libraries not read; --libraries would %s", libraries_cost(summary->wheel));
 }
 
 static void show_cudnn(const Summary *summary)
@@ -100,10 +100,7 @@ static void show_cudnn(const Summary *summary)
         return;
     }
     Json *json = cJSON_AddObjectToObject(result(), "cudnn");
-    Strings faults = cudnn_disagreements(cudnn, is_cudnn_package(summary->metadata->name)
-                                                    ? summary->metadata->version
-                                                    : NULL),
-            names = {0};
+    Strings faults = cudnn_disagreements(cudnn, summary->metadata), names = {0};
     const char *max = cudnn->max_capability ? capability_text(cudnn->max_capability) : NULL;
     json_set_text(json, "version", version);
     json_set_text(json, "max_sm", max);
@@ -116,10 +113,36 @@ static void show_cudnn(const Summary *summary)
     }
     print("cuDNN     %s%s; maximum SM %s", version, summary->bundled_cudnn ? ", bundled" : "",
           max ? max : "not stated");
-    if (names.count)
-        print("Headers   %s", faults.count ? join(faults, "\n          ")
-                                           : format("%s agree with each other and with METADATA",
-                                                    join(names, ", ")));
+    if (faults.count)
+        print("Headers   %s", join(faults, "\n          "));
+    else if (names.count)
+        print("Headers   %s agree%s", join(names, ", "),
+              is_cudnn_package(summary->metadata->name) ? " with each other and with METADATA"
+                                                        : "");
+}
+
+static Strings misfits(const Summary *summary, const Target *target, Strings *defects)
+{
+    const char *name = summary->metadata->name, *backend = summary->evidence->backend;
+    Build build = {.version = summary->metadata->version,
+                   .backend = backend,
+                   .cuda = summary->cuda,
+                   .kernels = summary->kernels,
+                   .cudnn = summary->cudnn_used,
+                   .cudnn_max = summary->cudnn.max_capability};
+    Strings reasons = {0};
+    if (*backend && !build.cuda && target->gpus.count)
+        PUSH(reasons, format("it is the %s build", backend));
+    judge_cuda(&build, target);
+    EACH(const Reason, reason, build.reasons)
+        PUSH(reasons, reason->text);
+    if (wheel_rank(&summary->wheel->name, &target->python->abi) < 0)
+        PUSH(reasons, "its tags are for another Python or platform");
+    // Only torch compiles kernels as it runs.
+    EACH(const char *, defect, build.defects)
+        if (same(name, "torch") || strstr(*defect, "cuDNN"))
+            PUSH(*defects, *defect);
+    return reasons;
 }
 
 static bool show_fit(const Summary *summary)
@@ -130,27 +153,20 @@ static bool show_fit(const Summary *summary)
     if (!setup_target(NULL, &target))
         return false;
     target.backend = NULL;
-    Build build = {.version = summary->metadata->version,
-                   .backend = summary->evidence->backend,
-                   .cuda = summary->cuda,
-                   .kernels = summary->kernels,
-                   .cudnn = summary->cudnn.version ? summary->cudnn.version : "",
-                   .cudnn_max = summary->cudnn.max_capability};
-    Strings reasons = {0};
-    if (is_torch_family(summary->metadata->name) && *build.backend && !build.cuda &&
-        target.gpus.count)
-        PUSH(reasons, format("it is a %s build", build.backend));
-    judge_cuda(&build, &target);
-    EACH(const Reason, reason, build.reasons)
-        PUSH(reasons, reason->text);
-    if (wheel_rank(&summary->wheel->name, &target.python->abi) < 0)
-        PUSH(reasons, "its tags are for another Python or platform");
-    json_set_flag(result(), "fits", !reasons.count);
+    Strings defects = {0}, reasons = misfits(summary, &target, &defects);
     json_set_strings(result(), "reasons", reasons);
-    json_set_strings(result(), "defects", build.defects);
-    print("Fits      %s %s%s%s", reasons.count ? "no, not" : "yes,", target_text(&target),
-          reasons.count ? ": " : "", join(reasons, "; "));
-    EACH(const char *, defect, build.defects)
+    json_set_strings(result(), "defects", defects);
+    if (!reasons.count && target.gpus.count && !summary_knows_kernels(summary) &&
+        !summary->cudnn.headers.count) {
+        json_set_text(result(), "fits", NULL);
+        print("Fits      unknown without --libraries");
+        return true;
+    }
+    json_set_flag(result(), "fits", !reasons.count);
+    print("Fits      %s: %s", reasons.count ? "no" : "yes", target_text(&target));
+    EACH(const char *, reason, reasons)
+        print("          %s", *reason);
+    EACH(const char *, defect, defects)
         print("          %s", *defect);
     return true;
 }
@@ -179,8 +195,8 @@ static bool inspect_one(const char *operand)
     const char *sha256;
     const Wheel *wheel = open_wheel_operand(operand, &sha256);
     LibraryDepth depth = flag(OPTION_LIBRARIES) ? LIBRARIES_ALL
-                         : flag(OPTION_VERIFY)  ? LIBRARIES_NONE
-                                                : LIBRARIES_IF_CHEAP;
+                         : flag(OPTION_VERIFY)  ? LIBRARIES_IF_SMALL
+                                                : LIBRARIES_IF_LOCAL;
     const Summary *summary = wheel ? summary_read(wheel, depth) : NULL;
     if (!summary)
         return false;

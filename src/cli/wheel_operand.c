@@ -68,15 +68,23 @@ static const Link *find_link(const char *operand)
     return best.count ? best.items[0] : NULL;
 }
 
+static const Wheel *open_by_name(const char *operand, const char **sha256)
+{
+    const Link *link = find_link(operand);
+    const Wheel *wheel = link ? link_open(link) : NULL;
+    *sha256 = link ? link->sha256 : NULL;
+    if (!wheel || link_size_agrees(link, wheel->zip->source->size))
+        return wheel;
+    set_error_context("%s", link->name.file);
+    return NULL;
+}
+
 const Wheel *open_wheel_operand(const char *operand, const char **sha256)
 {
     bool is_url = strstr(operand, "://");
     *sha256 = NULL;
-    if (!is_url && !ends_with(operand, ".whl") && !strchr(operand, '/')) {
-        const Link *link = find_link(operand);
-        *sha256 = link ? link->sha256 : NULL;
-        return link ? link_open(link) : NULL;
-    }
+    if (!is_url && !ends_with(operand, ".whl") && !strchr(operand, '/'))
+        return open_by_name(operand, sha256);
     const char *url = url_adopt(operand);
     if (!url || (!is_url && !file_info(operand).is_file)) {
         set_error(STATUS_USAGE, is_url ? "%s is no http, https or file URL" : "there is no file %s",
@@ -85,9 +93,18 @@ const Wheel *open_wheel_operand(const char *operand, const char **sha256)
     }
     Str fragment = str(operand);
     if (is_url && take_past(&fragment, "#sha256="))
-        *sha256 = lower_case(fragment.data);
+        *sha256 = lower_case(str_copy(take_field(&fragment, '&')));
     if (!url_is_local(url) && !sources_once(NEW(Python)))
         return NULL;
+    // `curl -O` saves "2.0+cu118" as "2.0%2Bcu118".
+    const char *name = url_file_name(url), *escape = strstr(name, "%2B");
+    name = escape ? format("%.*s+%s", (int)(escape - name), name, escape + strlen("%2B")) : name;
     Source *source = source_open(url, NULL, false);
-    return source ? wheel_open(source, url_file_name(url)) : NULL;
+    return source ? wheel_open(source, name) : NULL;
+}
+
+const char *libraries_cost(const Wheel *wheel)
+{
+    const Source *source = wheel->zip->source;
+    return format("%s %s", url_is_local(source->url) ? "read" : "fetch", format_size(source->size));
 }

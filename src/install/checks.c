@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "wheel/cudnn.h"
+#include "wheel/fatbin.h"
 
 static bool check_record_policy(const Fetched *fetched, Contents contents)
 {
@@ -38,7 +39,7 @@ static bool check_cudnn(Contents contents, const Metadata *metadata)
         return true;
     if (!cudnn_read(contents, true, &cudnn))
         return false;
-    Strings faults = cudnn_disagreements(&cudnn, metadata->version);
+    Strings faults = cudnn_disagreements(&cudnn, metadata);
     return !faults.count || fail(STATUS_REFUSED, "%s", faults.items[0]);
 }
 
@@ -63,6 +64,7 @@ bool check_wheel(const Fetched *fetched, Contents contents)
     bool as_planned = same(requirements_text(metadata), requirements_text(fetched->pick->metadata));
     return ((as_planned ||
              fail(STATUS_REFUSED, "its METADATA lists other requirements than the index's copy")) &&
+            link_size_agrees(link, fetched->wheel->zip->source->size) &&
             check_record_policy(fetched, contents) &&
             wheel_entry_points(contents, fetched->unpacked.dist_info, &(EntryPoints){0}) &&
             check_cudnn(contents, metadata) && check_evidence(link, contents)) ||
@@ -77,41 +79,60 @@ static const Gpu *first_unserved(const Plan *plan, Kernels kernels)
     return NULL;
 }
 
-static bool prove_wheel(const Plan *plan, const Fetched *fetched)
+// torch's other libraries, like NVIDIA's, may serve only some GPUs or hold only PTX.
+static bool must_serve(const char *package, const char *library)
 {
-    const char *name = fetched->pick->name;
-    bool proven = false;
+    return same(package, "torch") ? is_torch_cuda_library(library)
+                                  : is_companion(package) && !is_vendored_library(library);
+}
+
+static bool prove_wheel(const Plan *plan, const Fetched *fetched, Strings *proven)
+{
     EACH(const UnpackedFile, file, fetched->unpacked.files) {
         if (!file->kernels || !*file->kernels)
             continue;
         Kernels kernels = kernels_without_strays(kernels_parse(file->kernels));
         const Gpu *unserved = first_unserved(plan, kernels);
-        // torch's other libraries, like NVIDIA's, may serve only some GPUs or hold only PTX.
-        bool gates = is_companion(name) ||
-                     (same(name, "torch") && (same(path_name(file->name), "libtorch_cuda.so") ||
-                                              same(path_name(file->name), "libtorch_cuda_cu.so")));
         report(LEVEL_DETAIL, "%s holds %s%s", file->name, join(kernel_names(kernels), " "),
                unserved ? format(": no machine code for %s", capability_text(unserved->capability))
                         : "");
-        if (gates && unserved)
+        if (!must_serve(fetched->pick->name, file->name))
+            continue;
+        if (unserved)
             return fail(STATUS_REFUSED, "%s: %s has no kernels for %s (it has %s)",
                         fetched->pick->link->name.file, file->name, gpu_text(unserved),
                         kernels_range(kernels));
-        proven |= gates;
+        strings_add(proven, fetched->pick->name);
     }
-    if (!proven && (same(name, "torch") || same(name, "torchvision")))
-        report(
-            LEVEL_WARNING,
-            "%s: no kernels were found in its libraries, so only a probe on the GPU can prove it",
-            fetched->pick->link->name.file);
     return true;
 }
 
 bool prove_kernels(const Plan *plan, FetchedWheels wheels)
 {
+    Strings proven = {0}, gpus = {0};
+    if (!plan->choice->cuda || !plan->target.gpus.count)
+        return true;
     EACH(const Fetched, fetched, wheels)
-        if (plan->choice->cuda && plan->target.gpus.count && !prove_wheel(plan, fetched))
+        if (!prove_wheel(plan, fetched, &proven))
             return false;
+    EACH(const Fetched, fetched, wheels) {
+        const char *name = fetched->pick->name, *file = fetched->pick->link->name.file;
+        if (!has_word("torch torchvision", name) || strings_have(proven, name))
+            continue;
+        // A later CUDA may store kernels in a form that is unknown here, but not if torch's were
+        // read.
+        if (strings_have(proven, "torch"))
+            return fail(STATUS_REFUSED, "%s: its libraries hold no GPU kernels", file);
+        report(
+            LEVEL_WARNING,
+            "%s: no kernels were found in its libraries, so only a probe on the GPU can prove it",
+            file);
+    }
+    EACH(const Gpu, gpu, plan->target.gpus)
+        PUSH(gpus, capability_text(gpu->capability));
+    if (proven.count)
+        report(LEVEL_NOTE, "The libraries of %s hold kernels for %s", join(proven, ", "),
+               join(gpus, ", "));
     return true;
 }
 

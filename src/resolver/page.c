@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "net/url.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #define MAX_HREF 8192
@@ -32,6 +33,12 @@ static void add_link(Page *page, Link link, const char *file)
         PUSH(page->folders, *file ? file : url_file_name(url_without_slash(link.href)));
 }
 
+static uint64_t valid_size(const Json *size)
+{
+    bool valid = cJSON_IsNumber(size) && size->valuedouble > 0 && size->valuedouble < 1e15;
+    return valid ? (uint64_t)size->valuedouble : 0;
+}
+
 static bool parse_json(Str body, const char *url, Page *page)
 {
     const Json *json = json_parse(body);
@@ -44,6 +51,7 @@ static bool parse_json(Str body, const char *url, Page *page)
             .page = url,
             .href = json_text(file, "url"),
             .sha256 = valid_sha256(json_text(json_get(file, "hashes"), "sha256")),
+            .size = valid_size(json_get(file, "size")),
             .has_metadata = cJSON_IsTrue(metadata) || cJSON_IsObject(metadata),
             .metadata_sha256 = valid_sha256(json_text(metadata, "sha256")),
             .requires_python = json_text(file, "requires-python"),
@@ -119,7 +127,7 @@ static Link take_anchor(Str *rest)
 
 static bool parse_html(Str rest, const char *url, Page *page)
 {
-    bool asks_for_input = false;
+    bool asks_for_input = false, has_base = false;
     while (take_past(&rest, "<")) {
         if (take(&rest, "!--") && !take_past(&rest, "-->"))
             break;
@@ -129,10 +137,13 @@ static bool parse_html(Str rest, const char *url, Page *page)
             continue;
         Link link = take_anchor(&rest);
         link.page = url;
-        if (*link.href && tag.size == 1)
+        if (*link.href && tag.size == 1) {
             add_link(page, link, url_file_name(link.href));
-        else if (*link.href && url_resolve(url, link.href))
-            url = url_resolve(url, link.href);
+        } else if (*link.href && !has_base) {
+            const char *base = url_resolve(url, link.href);
+            url = base ? base : url;
+            has_base = true;
+        }
     }
     return !asks_for_input || page->wheels.count || page->has_others || page->folders.count > 8;
 }
@@ -144,6 +155,13 @@ Page *page_parse(Str body, const char *url)
     bool ok =
         body.size && *body.data == '{' ? parse_json(body, url, page) : parse_html(body, url, page);
     return ok ? page : NULL;
+}
+
+bool link_size_agrees(const Link *link, uint64_t size)
+{
+    return !link->size || link->size == size ||
+           fail(STATUS_REFUSED, "it has %" PRIu64 " bytes, but the index says %" PRIu64, size,
+                link->size);
 }
 
 const char *link_url(const Link *link)

@@ -7,6 +7,7 @@ typedef struct {
     WheelName name;
     const char *page, *href; // see link_url()
     const char *sha256;      // NULL if the page gives none
+    uint64_t size;           // 0 if the page gives none
     bool has_metadata;       // as a file of its own (PEP 658)
     const char *metadata_sha256;
     const char *requires_python; // or ""
@@ -24,6 +25,8 @@ typedef struct {
 
 // NULL if the body is no index page.
 Page *page_parse(Str body, const char *url);
+// Refuses an archive of another size than the page gave.
+bool link_size_agrees(const Link *link, uint64_t size);
 // NULL if the href is malformed.
 const char *link_url(const Link *link);
 // The same path on the page's own host, for when the file's host is dead; or NULL.

@@ -1,17 +1,21 @@
 #include "wheel/cudnn.h"
 
 #include "base/path.h"
+#include "records.h"
 
 #include <ctype.h>
 
 #define MAX_HEADER (4 * MIB)
+#define FIRST_DLL_MAJOR 8
+#define LAST_DLL_MAJOR 19
 
 bool is_cudnn_package(const char *name)
 {
     return starts_with(name, "nvidia-cudnn-cu") || same(name, "nvidia-cudnn");
 }
 
-int macro_value(Str header, const char *macro)
+// The number that a header's #define gives the macro; negative if there is none.
+static int macro_value(Str header, const char *macro)
 {
     for (Str line; take_line(&header, &line);) {
         uint64_t value;
@@ -51,6 +55,41 @@ static const char *version_in(Str header, const char *part)
     return major < 0 || minor < 0 || patch < 0 ? NULL : format("%d.%d.%d", major, minor, patch);
 }
 
+// A version resource holds UTF-16 pairs, such as "FileVersion" and "9.7.0.66".
+static Strings file_version(Str dll)
+{
+    static const char key[] = "F\0i\0l\0e\0V\0e\0r\0s\0i\0o\0n\0\0";
+    const char *found = memmem(dll.data, dll.size, key, sizeof key);
+    Buffer version = {0};
+    if (!found)
+        return (Strings){0};
+    Str value = str_from(dll, (size_t)(found - dll.data) + sizeof key);
+    value = str_from(value, little_endian(value, 0, 2) ? 0 : 2);
+    for (uint64_t unit;
+         (unit = little_endian(value, 0, 2)) == '.' || (unit >= '0' && unit <= '9');) {
+        PUSH(version, (char)unit);
+        value = str_from(value, 2);
+    }
+    return split(buffer_text(&version), ".");
+}
+
+// torch for Windows bundles cuDNN without its headers, but the small main DLL gives its version.
+static bool read_bundled_version(Contents contents, Cudnn *cudnn)
+{
+    for (int major = FIRST_DLL_MAJOR; major <= LAST_DLL_MAJOR; major++) {
+        const char *name = format("torch/lib/cudnn64_%d.dll", major);
+        Str dll;
+        if (!contents_have(contents, name))
+            continue;
+        if (!contents_read(contents, name, MAX_HEADER, &dll))
+            return last_error()->status == STATUS_REFUSED;
+        Strings parts = file_version(dll);
+        if (parts.count >= 3 && same(parts.items[0], format("%d", major)))
+            cudnn->version = join((Strings){parts.items, 3, 3}, ".");
+    }
+    return true;
+}
+
 bool cudnn_read(Contents contents, bool parts, Cudnn *cudnn)
 {
     // The version header, cuDNN 9's parts, and cuDNN 8's.
@@ -78,26 +117,35 @@ bool cudnn_read(Contents contents, bool parts, Cudnn *cudnn)
         int major = macro_value(header, "CUDNN_MAX_SM_MAJOR_NUMBER");
         int minor = macro_value(header, "CUDNN_MAX_SM_MINOR_NUMBER");
         cudnn->version = version;
-        cudnn->max_capability = major < 0 ? 0 : major * 10 + LARGER(minor, 0);
+        cudnn->max_capability = major < 0 ? 0 : major * 10 + SMALLER(LARGER(minor, 0), 9);
     }
-    return true;
+    return names.count || read_bundled_version(contents, cudnn);
 }
 
-Strings cudnn_disagreements(const Cudnn *cudnn, const Version *package_version)
+Strings cudnn_disagreements(const Cudnn *cudnn, const Metadata *metadata)
 {
     Strings faults = {0};
-    if (!cudnn->version)
+    if (!cudnn->version || !cudnn->headers.count)
         return faults;
     const char *main_header = cudnn->headers.items[0].file;
     EACH(const CudnnHeader, header, cudnn->headers)
         if (!same(header->version, cudnn->version))
             PUSH(faults, format("%s says cuDNN %s, but %s says %s", header->file, header->version,
                                 main_header, cudnn->version));
-    if (package_version &&
-        !starts_with(format("%s.", package_version->public), format("%s.", cudnn->version)))
+    if (is_cudnn_package(metadata->name) &&
+        !starts_with(format("%s.", metadata->version->public), format("%s.", cudnn->version)))
         PUSH(faults, format("%s says cuDNN %s, but METADATA says %s", main_header, cudnn->version,
-                            package_version->text));
+                            metadata->version->text));
     return faults;
+}
+
+const CudnnRecord *cudnn_recorded(const char *version)
+{
+    const CudnnRecord *found = NULL;
+    EACH(const CudnnRecord, record, cudnn_records)
+        if (version && *version && compare_dotted(version, record->from) >= 0)
+            found = record;
+    return found;
 }
 
 const char *cudnn_bundled_major(const Zip *zip)

@@ -6,6 +6,7 @@
 #define CONTAINER_MAGIC 0xba55ed50U
 #define ENTRY_HEADER 64
 #define MAX_TARGETS 200
+#define MAX_PADDING (64 * KIB)
 #define ELF_NEEDED 1
 
 bool is_library_name(const char *name)
@@ -13,6 +14,25 @@ bool is_library_name(const char *name)
     name = path_name(name);
     return ends_with(name, ".so") || strstr(name, ".so.") || ends_with(name, ".dll") ||
            ends_with(name, ".pyd");
+}
+
+bool is_vendored_library(const char *name)
+{
+    static const char *const nvidia[] = {"nvjpeg", "nvrtc",    "nccl",    "npp",
+                                         "cublas", "cudart",   "cudnn",   "cufft",
+                                         "curand", "cusolver", "cusparse"};
+    Str file = str(path_name(name));
+    take(&file, "lib");
+    for (size_t i = 0; i < COUNT(nvidia); i++)
+        if (take(&file, nvidia[i]))
+            return true;
+    return strstr(name, ".libs/");
+}
+
+bool is_torch_cuda_library(const char *name)
+{
+    return has_word("libtorch_cuda.so libtorch_cuda_cu.so torch_cuda.dll torch_cuda_cu.dll",
+                    path_name(name));
 }
 
 // Empty where the file has no such bytes, which then read as zeros.
@@ -87,30 +107,37 @@ static void count_entries(Source *library, Span span, Kernels *kernels)
     }
 }
 
-Kernels library_kernels(Source *library)
+static Kernels walk_containers(Source *library, Span section)
 {
     Kernels kernels = {0};
-    Str header = bytes_at(library, 0, 64), magic = header;
-    Span section = take(&magic, "\177ELF\2\1") ? find_in_elf(library, header, ".nv_fatbin")
-                   : take(&magic, "MZ")        ? find_in_pe(library, header)
-                                               : (Span){0};
     char buffer[16];
+    uint64_t padding = 0;
     for (uint64_t at = section.start; at + sizeof buffer <= section.end; at = (at + 7) & ~7ULL) {
         Str container = header_at(library, at, sizeof buffer, buffer);
-        uint64_t header_size = little_endian(container, 6, 2),
-                 size = little_endian(container, 8, 8);
+        uint64_t header_size = little_endian(container, 6, 2);
+        uint64_t size = little_endian(container, 8, 8), left = section.end - at;
         // The linker may pad between containers.
-        if (container.size && !little_endian(container, 0, 8)) {
+        if (container.size && !little_endian(container, 0, 8) && (padding += 8) <= MAX_PADDING) {
             at += 8;
             continue;
         }
         if (little_endian(container, 0, 4) != CONTAINER_MAGIC || header_size < sizeof buffer ||
-            header_size > section.end - at || size > section.end - at - header_size)
+            header_size > left || size > left - header_size)
             break;
         count_entries(library, (Span){at + header_size, at + header_size + size}, &kernels);
         at += header_size + size;
+        padding = 0;
     }
     return kernels;
+}
+
+Kernels library_kernels(Source *library)
+{
+    Str header = bytes_at(library, 0, 64), magic = header;
+    if (take(&magic, "\177ELF\2\1"))
+        return walk_containers(library, find_in_elf(library, header, ".nv_fatbin"));
+    return take(&magic, "MZ") ? walk_containers(library, find_in_pe(library, header))
+                              : (Kernels){0};
 }
 
 Kernels library_kernels_at(const char *path)

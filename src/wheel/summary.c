@@ -55,33 +55,62 @@ static bool read_libraries(Summary *summary, LibraryDepth depth)
             size += member->size;
         }
     bool small = packed <= CHEAP_LIBRARIES && size <= 8 * CHEAP_LIBRARIES;
-    if (depth == LIBRARIES_NONE ||
-        (depth == LIBRARIES_IF_CHEAP && !small && !url_is_local(zip->source->url))) {
-        summary->unread_bytes = packed;
+    if (small)
+        return read_small_libraries(summary, names);
+    if (depth == LIBRARIES_ALL)
+        return read_all_libraries(summary);
+    const Evidence *evidence = summary->evidence;
+    // A CPU, ROCm or XPU build has no kernels to find.
+    if (*evidence->backend && !evidence->cuda)
         return true;
-    }
-    return small ? read_small_libraries(summary, names) : read_all_libraries(summary);
+    summary->libraries_unread = depth == LIBRARIES_IF_SMALL || !url_is_local(zip->source->url);
+    return summary->libraries_unread || read_all_libraries(summary);
+}
+
+// torch's operators speak for torch, and a project's own libraries for any other wheel.
+static Kernels deciding_kernels(const Summary *summary)
+{
+    Kernels in_core = {0}, own = {0}, all = {0};
+    EACH(const Library, library, summary->libraries)
+        EACH(const Kernel, kernel, library->kernels) {
+            kernels_add(&all, *kernel);
+            if (!is_vendored_library(library->name))
+                kernels_add(&own, *kernel);
+            if (is_torch_cuda_library(library->name))
+                kernels_add(&in_core, *kernel);
+        }
+    if (in_core.count || *summary->evidence->kernels)
+        return in_core;
+    return own.count || is_companion(summary->metadata->name) ? own : all;
 }
 
 static void merge_kernels(Summary *summary)
 {
-    Kernels listed = kernels_parse(summary->evidence->kernels), all = {0}, in_core = {0};
-    EACH(const Library, library, summary->libraries)
-        EACH(const Kernel, kernel, library->kernels) {
-            kernels_add(&all, *kernel);
-            if (strstr(library->name, "torch_cuda.") || strstr(library->name, "torch_cuda_cu."))
-                kernels_add(&in_core, *kernel);
-        }
+    Kernels listed = kernels_parse(summary->evidence->kernels);
+    Kernels held = kernels_without_strays(deciding_kernels(summary));
     if (!listed.count) {
-        summary->kernels = kernels_without_strays(in_core.count ? in_core : all);
+        summary->kernels = held;
         return;
     }
     // torch's own list leaves out the targets of a few special kernels; its library can only
     // shorten it.
-    Strings held = kernel_names(kernels_without_strays(in_core));
+    Strings names = kernel_names(held);
     EACH(const Kernel, kernel, listed)
-        if (!held.count || strings_have(held, kernel_name(kernel)))
+        if (!names.count || strings_have(names, kernel_name(kernel)))
             PUSH(summary->kernels, *kernel);
+}
+
+static const char *cudnn_used_by(const Summary *summary)
+{
+    if (summary->cudnn.version)
+        return summary->cudnn.version;
+    // A Windows or macOS wheel's METADATA may list Linux's requirements too.
+    bool is_linux = strstr(summary->wheel->name.platforms, "linux");
+    EACH(const Requirement, requirement, summary->metadata->requires)
+        if (is_linux && is_cudnn_package(requirement->name) &&
+            specifier_pin(requirement->specifier))
+            return specifier_pin(requirement->specifier)->text;
+    return "";
 }
 
 static int cuda_of(const Summary *summary)
@@ -114,7 +143,31 @@ Summary *summary_read(const Wheel *wheel, LibraryDepth depth)
     }
     merge_kernels(summary);
     summary->cuda = cuda_of(summary);
+    summary->cudnn_used = cudnn_used_by(summary);
     return summary;
+}
+
+bool summary_knows_kernels(const Summary *summary)
+{
+    return summary->kernels.count || !summary->libraries_unread;
+}
+
+Strings summary_gpus(const Summary *summary, bool by_kernels)
+{
+    const CudnnRecord *cudnn = cudnn_recorded(summary->cudnn_used);
+    Strings gpus = {0}, with_kernels = kernels_coverage(summary->kernels, summary->cuda);
+    int highest = summary->cudnn.max_capability;
+    if (!highest && cudnn && is_cudnn_package(summary->metadata->name))
+        highest = cudnn->max_capability;
+    EACH(const CapabilityRecord, record, capability_records) {
+        const char *gpu = capability_text(record->capability);
+        bool served = by_kernels ? strings_have(with_kernels, gpu)
+                                 : *record->platforms && !record->jetson &&
+                                       record->capability / 10 <= highest / 10;
+        if (served && (!cudnn || record->capability >= cudnn->min_capability))
+            PUSH(gpus, gpu);
+    }
+    return gpus;
 }
 
 bool wheel_verify(const Summary *summary, const char *expected_sha256, Strings *faults,
@@ -130,8 +183,7 @@ bool wheel_verify(const Summary *summary, const char *expected_sha256, Strings *
         !wheel_entry_points(contents, wheel->dist_info, &(EntryPoints){0}))
         return fail_within("%s", wheel->name.file);
     *sha256 = unpacked.sha256;
-    *faults = cudnn_disagreements(
-        &summary->cudnn, is_cudnn_package(wheel->name.name) ? summary->metadata->version : NULL);
+    *faults = cudnn_disagreements(&summary->cudnn, summary->metadata);
     if (expected_sha256 && !same(expected_sha256, unpacked.sha256))
         PUSH(*faults, format("the archive has SHA-256 %s, but its link says %s", unpacked.sha256,
                              expected_sha256));

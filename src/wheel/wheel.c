@@ -67,8 +67,7 @@ static bool find_dist_info(Wheel *wheel)
     }
     if (!wheel->dist_info)
         return refuse("it has no .dist-info folder");
-    const char *stem = normal_name(str(wheel->dist_info));
-    Str rest = str(stem);
+    Str rest = str(normal_name(str(wheel->dist_info)));
     if (!take(&rest, format("%s-", wheel->name.name)) ||
         !(isdigit((uint8_t)*rest.data) || *rest.data == 'v' || str_is(rest, "dist-info")))
         return refuse("its %s belongs to another project", wheel->dist_info);
@@ -96,8 +95,9 @@ static bool check_data_member(const char *name)
     if (!*below || !has_word("purelib platlib scripts headers data", scheme))
         return refuse("%s is in no known .data folder", name);
     Str rest = str(below);
-    bool in_scripts =
-        same(scheme, "scripts") || (same(scheme, "data") && take_any_case(&rest, "bin/"));
+    bool in_scripts = same(scheme, "scripts") ||
+                      (same(scheme, "data") &&
+                       (take_any_case(&rest, "bin/") || take_any_case(&rest, "scripts/")));
     if ((in_scripts && is_interpreter_name(str_copy(take_field(&rest, '/')))) ||
         (same(scheme, "data") && str_is_any_case(str(below), "pyvenv.cfg")))
         return refuse("%s would replace the interpreter", name);
@@ -110,7 +110,7 @@ static bool check_windows_name(const char *name, Map *seen)
     if (!map_add(seen, lower))
         return refuse("%s differs from another name only in letter case", name);
     for (Str rest = str(lower); rest.size;) {
-        Str part = take_field(&rest, '/'), stem = take_field(&part, '.');
+        Str part = take_field(&rest, '/'), stem = str_trim(take_field(&part, '.'));
         bool port = stem.size == 4 && (take(&stem, "com") || take(&stem, "lpt"));
         if (port ? isdigit((uint8_t)*stem.data) : has_word("con prn aux nul", str_copy(stem)))
             return refuse("%s is a device name on Windows", name);
@@ -196,10 +196,8 @@ static bool is_dotted_identifier(const char *text)
 
 static bool is_script_name(const char *name)
 {
-    for (const char *at = name; *at; at++)
-        if ((uint8_t)*at < ' ' || *at == '/' || *at == '\\')
-            return false;
-    return *name && !consists_of(name, ".") && !is_interpreter_name(name);
+    return *name && !has_control_character(str(name)) && !strpbrk(name, "/\\") &&
+           !consists_of(name, ".") && !is_interpreter_name(name);
 }
 
 bool wheel_entry_points(Contents contents, const char *dist_info, EntryPoints *points)

@@ -59,6 +59,7 @@ static bool read_end64(Source *source, Str locator, End *end)
     End wide = {little_endian(record, 32, 8), little_endian(record, 40, 8),
                 little_endian(record, 48, 8), start};
     if ((end->entries != 0xffff && end->entries != wide.entries) ||
+        (end->size != OVERFLOWED && end->size != wide.size) ||
         (end->offset != OVERFLOWED && end->offset != wide.offset))
         return refuse("its two end records disagree");
     *end = wide;
@@ -83,8 +84,8 @@ static bool read_end(Source *source, End *end)
     Str comment = str_from(tail, at + END_SIZE);
     if (take_past(&comment, "PK\x03\x04") || take_past(&comment, "PK\x05\x06"))
         return refuse("its comment hides another zip");
-    if (little_endian(tail, at + 4, 4) % OVERFLOWED ||
-        little_endian(tail, at + 8, 2) != end->entries)
+    uint64_t disks = little_endian(tail, at + 4, 4);
+    if ((disks && disks != OVERFLOWED) || little_endian(tail, at + 8, 2) != end->entries)
         return refuse("it spans several disks, or miscounts its entries");
     uint64_t start = end->records_start;
     if (start >= LOCATOR_SIZE &&
@@ -115,15 +116,23 @@ bool zip_read_extra(Str extra, Str name, uint64_t *values[], size_t count)
     return true;
 }
 
+bool has_control_character(Str text)
+{
+    const uint8_t *bytes = (const uint8_t *)text.data;
+    for (size_t i = 0; i < text.size; i++)
+        if (bytes[i] < ' ' || bytes[i] == 0x7f || (i && bytes[i - 1] == 0xc2 && bytes[i] < 0xa0))
+            return true;
+    return false;
+}
+
 static const char *fault_in_name(Str name)
 {
     if (!name.size || name.size > MAX_NAME)
         return "is empty or over the limit of 1024 bytes";
-    for (size_t i = 0; i < name.size; i++)
-        if ((uint8_t)name.data[i] < ' ' || name.data[i] == 0x7f || name.data[i] == '\\')
-            return "holds a control character or a backslash";
     if (!is_utf8(name))
         return "is not UTF-8";
+    if (has_control_character(name) || memchr(name.data, '\\', name.size))
+        return "holds a control character or a backslash";
     if (*name.data == '/' || (name.size > 1 && name.data[1] == ':' && isalpha((uint8_t)*name.data)))
         return "is absolute";
     for (int depth = 0; name.size; depth++) {
@@ -165,7 +174,8 @@ static bool take_entry(Str *rest, Member *member)
     if (little_endian(entry, 8, 2) & 0x41)
         return refuse("%s is encrypted", member->name);
     if (member->method && member->method != ZIP_DEFLATED)
-        return refuse("%s uses compression method %d", member->name, member->method);
+        return refuse("%s uses compression method %d, not stored or deflate", member->name,
+                      member->method);
     return !member->is_folder || !member->size || refuse("the folder %s has content", member->name);
 }
 

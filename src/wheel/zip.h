@@ -27,5 +27,6 @@ typedef struct {
 
 Zip *zip_open(Source *source);
 const Member *zip_find(const Zip *zip, const char *name);
+bool has_control_character(Str text);
 // Applies the extra fields of a header to the sizes and offset that overflowed in it.
 bool zip_read_extra(Str extra, Str name, uint64_t *values[], size_t count);

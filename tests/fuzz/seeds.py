@@ -79,6 +79,7 @@ def all_seeds() -> dict:
         "headers": [
             version_header,
             version_header.replace("\n", "\r\n"),
+            "FileVersion\0\x009.7.0.66\0".encode("utf-16-le"),
             cuda_config_h(build),
             'NVCC_FLAGS_EXTRA "-gencode=arch=compute_90,code=[sm_90a,compute_90]"',
             version_py(build),

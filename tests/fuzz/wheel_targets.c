@@ -94,8 +94,10 @@ bool fuzz_headers(Str input)
                                            "torch/version.py", "torch/lib/libtorch_python.so"};
     Cudnn cudnn;
     REQUIRE(cudnn_read(zip_holding(input, "nvidia/cudnn/include/cudnn_version.h"), false, &cudnn));
-    REQUIRE(!cudnn_disagreements(&cudnn, NULL).count);
+    REQUIRE(!cudnn_disagreements(&cudnn, &(Metadata){.name = "a"}).count);
     bool learned = cudnn.version;
+    REQUIRE(cudnn_read(zip_holding(input, "torch/lib/cudnn64_9.dll"), false, &cudnn));
+    learned = learned || cudnn.version;
     for (size_t i = 0; i < COUNT(in_torch); i++) {
         const Evidence *evidence = evidence_read(zip_holding(input, in_torch[i]), "torch");
         REQUIRE(evidence &&
