@@ -5,13 +5,30 @@
 #include <inttypes.h>
 
 #define MAX_REDIRECTS 10
+#define MAX_HEADERS 256
 #define MAX_DOWNLOAD ((uint64_t)64 << 30)
+
+// curl_easy_header() would do this, but Ubuntu 22.04's libcurl lacks it.
+static size_t receive_header(const char *data, size_t size, size_t count, void *context)
+{
+    Attempts *attempts = context;
+    Str line = {data, size * count};
+    // A proxy's answer, or a 100, may come before the real one.
+    if (take(&line, "HTTP/"))
+        attempts->received.count = 0;
+    else if (attempts->received.count < MAX_HEADERS)
+        PUSH(attempts->received, str_copy(line));
+    return size * count;
+}
 
 static const char *header(const Attempts *attempts, const char *name)
 {
-    struct curl_header *found;
-    return curl_easy_header(attempts->handle, name, 0, CURLH_HEADER, -1, &found) ? ""
-                                                                                 : found->value;
+    EACH(const char *, line, attempts->received) {
+        Str rest = str(*line);
+        if (take_any_case(&rest, name) && take(&rest, ":"))
+            return str_copy(str_trim(rest));
+    }
+    return "";
 }
 
 static long status_of(const Attempts *attempts)
@@ -187,6 +204,7 @@ void attempt_prepare(Attempts *attempts)
     CURL *handle = attempts->handle;
     attempts->judged = attempts->accepted = attempts->bad_range = false;
     attempts->detail[0] = 0;
+    attempts->received.count = 0;
     add_header(attempts, "Accept", request->accept);
     add_header(attempts, "If-None-Match", request->known_etag);
     curl_easy_setopt(handle, CURLOPT_URL, attempts->url);
@@ -200,6 +218,8 @@ void attempt_prepare(Attempts *attempts)
     curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT, (long)net_settings.stall_seconds);
     curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, attempts->detail);
+    curl_easy_setopt(handle, CURLOPT_HEADERFUNCTION, receive_header);
+    curl_easy_setopt(handle, CURLOPT_HEADERDATA, attempts);
     curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, receive);
     curl_easy_setopt(handle, CURLOPT_WRITEDATA, attempts);
     curl_easy_setopt(handle, CURLOPT_PRIVATE, attempts);

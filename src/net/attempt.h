@@ -9,7 +9,8 @@ typedef struct Attempts {
     Request *request;
     CURL *handle;
     struct curl_slist *headers;
-    const char *url; // after redirects
+    Strings received; // the header lines of the last answer
+    const char *url;  // after redirects
     int redirects, failures;
     uint64_t most_filled;
     double not_before;
