@@ -103,31 +103,66 @@ bool command_takes(const CommandSpec *command, const OptionSpec *option)
     return !option->commands || has_word(option->commands, command->name);
 }
 
+Strings choices_in(const char *value)
+{
+    return value && strchr(value, '|') ? split(value, "|") : (Strings){0};
+}
+
+const char *usage_of(const CommandSpec *command)
+{
+    return format("torchpick %s [OPTION...]%s%s", command->name, *command->operands ? " " : "",
+                  command->operands);
+}
+
 static void print_option(const OptionSpec *option)
 {
-    const char *usage = format("%s--%s %s", option->letter ? format("-%c, ", option->letter) : "",
-                               option->name, option->value ? option->value : "");
+    const char *usage =
+        format("%s--%s%s%s", option->letter ? format("-%c, ", option->letter) : "", option->name,
+               option->value ? " " : "", option->value ? option->value : "");
     print("  %-26s%s %s", usage, strlen(usage) > 26 ? format("\n%28s", "") : "", option->help);
+}
+
+// Those of the options from `first` up to `end` that the command takes.
+static void print_options(const CommandSpec *command, const char *title, Option first, Option end)
+{
+    for (Option which = first; which < end; which++) {
+        if (!command_takes(command, &option_specs[which]))
+            continue;
+        if (title)
+            print("\n%s:", title);
+        title = NULL;
+        print_option(&option_specs[which]);
+    }
+}
+
+static void print_overview(void)
+{
+    print("torchpick installs the PyTorch build that really runs on a machine, and proves it.\n\n"
+          "Usage: torchpick COMMAND [OPTION...]\n");
+    EACH(const CommandSpec, command, command_specs)
+        print("  %-11s %s", command->name, command->help);
+    print("\nExamples:\n"
+          "  torchpick install --venv .venv\n"
+          "  torchpick explain --gpu 'RTX 4090' --driver 580\n"
+          "  torchpick doctor\n\n"
+          "`torchpick COMMAND --help` lists a command's options.\n"
+          "`torchpick --version` gives the version, and the date of its records.");
 }
 
 void print_help(const CommandSpec *command)
 {
     if (!command) {
-        print("torchpick installs the PyTorch build that really runs on a machine, and proves "
-              "it.\n\nUsage: torchpick COMMAND [OPTION...]\n");
-        EACH(const CommandSpec, each, command_specs)
-            print("  %-11s %s", each->name, each->help);
-        print("\nExamples:\n  torchpick install --venv .venv\n  torchpick explain --gpu 'RTX 4090' "
-              "--driver 580\n  torchpick doctor\n"
-              "\n`torchpick COMMAND --help` lists a command's options; `torchpick --version` gives "
-              "the version.");
+        print_overview();
         return;
     }
-    print("Usage: torchpick %s [OPTION...] %s\n\n%c%s.\n", command->name, command->operands,
-          *command->help - 'a' + 'A', command->help + 1);
-    // A command's own options come first.
-    for (size_t i = 0; i < OPTION_COUNT; i++)
-        if (command_takes(command, &option_specs[(i + OPTION_HELP + 1) % OPTION_COUNT]))
-            print_option(&option_specs[(i + OPTION_HELP + 1) % OPTION_COUNT]);
+    print("Usage: %s\n\n%c%s.", usage_of(command), *command->help - 'a' + 'A', command->help + 1);
+    print_options(command, "Options", OPTION_HELP + 1, OPTION_COUNT);
+    print_options(command, "Hardware", OPTION_GPU, OPTION_PYTHON);
+    print_options(command, "Python", OPTION_PYTHON, OPTION_TORCH_INDEX);
+    print_options(command, "Sources", OPTION_TORCH_INDEX, OPTION_JSON);
+    print_options(command, "Output", OPTION_JSON, OPTION_HELP + 1);
+    if (command_takes(command, &option_specs[OPTION_GPU]))
+        print(
+            "\nOptions from Hardware on also read a variable: TORCHPICK_GPU for --gpu, and so on.");
     print("\nExamples:\n  torchpick %s", join(split(command->examples, "\n"), "\n  torchpick "));
 }

@@ -66,6 +66,13 @@ extern const struct CommandSpecs {
 } command_specs;
 
 bool command_takes(const CommandSpec *command, const OptionSpec *option);
+#define EACH_OPTION(option, command)                                                              \
+    for (const OptionSpec *option = option_specs; option < option_specs + OPTION_COUNT; option++) \
+        if (command_takes(command, option))
+
+// The words of "a|b|c"; none for a placeholder or NULL.
+Strings choices_in(const char *value);
+const char *usage_of(const CommandSpec *command);
 // NULL for the overview.
 void print_help(const CommandSpec *command);
 

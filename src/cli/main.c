@@ -10,30 +10,30 @@ static const CommandSpec *find_command(const char *name)
     EACH(const CommandSpec, command, command_specs)
         if (same(command->name, name))
             return command;
+    set_error(STATUS_USAGE, "%s. See `torchpick --help`",
+              !*name         ? "name a command"
+              : *name == '-' ? "options follow the command"
+                             : format("there is no command '%s'", name));
     return NULL;
 }
 
 static bool dispatch(int count, char **arguments)
 {
     const char *first = count > 1 ? arguments[1] : "";
-    const CommandSpec *command = find_command(first);
-    Strings operands = {0};
     if (has_word("--version -V", first)) {
         print("torchpick " TORCHPICK_VERSION " (records of %s)", records_date);
         return true;
     }
-    if (has_word("--help -h help", first)) {
-        print_help(count > 2 ? find_command(arguments[2]) : NULL);
+    bool wants_help = has_word("--help -h help", first);
+    if (wants_help && count == 2) {
+        print_help(NULL);
         return true;
     }
-    if (!command)
-        return fail(STATUS_USAGE, "%s. See `torchpick --help`",
-                    !*first         ? "name a command"
-                    : *first == '-' ? "options follow the command"
-                                    : format("there is no command '%s'", first));
-    if (!options_parse(command, count - 1, arguments + 1, &operands))
+    const CommandSpec *command = find_command(wants_help ? arguments[2] : first);
+    Strings operands = {0};
+    if (!command || (!wants_help && !options_parse(command, count - 1, arguments + 1, &operands)))
         return false;
-    if (!flag(OPTION_HELP))
+    if (!wants_help && !flag(OPTION_HELP))
         return command->run(operands);
     print_help(command);
     return true;
