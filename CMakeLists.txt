@@ -16,7 +16,7 @@ find_package(Python3 3.8 REQUIRED COMPONENTS Interpreter)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
-  libcurl>=7.84 libarchive libcjson libisal libcrypto zlib)
+  libcurl>=7.78 libarchive libcjson libisal libcrypto zlib)
 
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wstrict-prototypes
   -Wno-overlength-strings $<$<BOOL:${TORCHPICK_WERROR}>:-Werror>)
@@ -53,7 +53,7 @@ target_link_libraries(core PUBLIC PkgConfig::LIBRARIES Threads::Threads ${CMAKE_
 add_executable(torchpick src/cli/main.c)
 target_link_libraries(torchpick PRIVATE records core)
 
-include(cmake/install.cmake OPTIONAL)
+include(cmake/install.cmake)
 if(TORCHPICK_TESTS)
   enable_testing()
   add_subdirectory(tests)
