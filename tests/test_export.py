@@ -9,7 +9,7 @@ from support.peers import PASCAL, activate
 from support.runner import UV
 
 TOOLS = pytest.mark.parametrize("tool", ["pip", "uv"])
-WANTED = {"torch": "2.14.1+cu126", "torchvision": "0.29.1+cu126"}
+WANTED = {"torch": "2.14.1+cu126", "torchvision": "0.29.2+cu126"}
 SPECS = ("torch", "torchvision")
 WINDOWS = ("--platform", "windows-x86_64", "--python-version", "3.12", "--gpu", "6.1")
 
@@ -60,7 +60,9 @@ def test_constraints(torchpick, venv, tool):
 def test_index_url(torchpick, venv, index, tool):
     url = export(torchpick, "index-url", "url").read_text()
     assert url == f"{index.torch_url}/cu126\n"
-    getattr(torchpick, tool)(venv, "install", "--index-url", url.strip(), *SPECS)
+    getattr(torchpick, tool)(
+        venv, "install", "--index-url", url.strip(), *SPECS, env={"UV_DEFAULT_INDEX": url.strip()}
+    )
     assert_works(torchpick, venv)
 
 

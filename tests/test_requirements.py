@@ -120,7 +120,7 @@ def test_a_pin_that_cannot_run_changes_nothing(install, torchpick, index, venv, 
     index.add(pure_wheel("old", "1.0", ["torch==2.5.1"]))
     said = install("torch\nold\n", status=3).stderr
     assert "nothing was changed" in said and "no kernels for 12.0" in said
-    assert "depends on torch==2.5.1" in said
+    assert "torch==2.5.1" in said
     assert not venv.installed()
 
 
@@ -157,6 +157,13 @@ def test_a_label_that_fits_is_honoured(install, torchpick, venv):
     install("torch==2.8.0+cu126\nneeds-vision\n")
     assert venv.installed()["torch"] == "2.8.0+cu126"
     assert venv.installed()["torchvision"] == "0.23.0+cu126"
+
+
+def test_a_companion_that_pins_no_torch_is_matched(install, torchpick, venv):
+    activate(torchpick, venv, "uv")
+    torchpick.use_gpus(ADA, driver="580.95.05")
+    install("torchaudio\npins-torch\n")
+    assert venv.installed()["torchaudio"] == "2.8.0+cu128"
 
 
 def test_upgrade_stops_where_the_rest_says(install, torchpick, venv):

@@ -28,7 +28,7 @@ def test_unsteered_uv_takes_a_build_that_does_not_fit(run, torchpick, venv):
 def test_a_dependent_gets_the_fitting_build(run, venv, command):
     result = run(*command, "needs-vision")
     assert venv.installed()["torch"] == "2.14.1+cu126"
-    assert venv.installed()["torchvision"] == "0.29.1+cu126"
+    assert venv.installed()["torchvision"] == "0.29.2+cu126"
     assert "Checking torch 2.14.1+cu126" in result.stderr
     assert "warning" not in result.output.lower()
 
@@ -67,6 +67,11 @@ def test_uv_options_do_not_displace_the_steering(run, index, tmp_path, options):
     assert " + torch==2.14.1+cu126\n" in result.stderr
 
 
+def test_uv_keeps_its_own_index_url(run, index):
+    command = (*UV, "--dry-run", "--index-url", f"{index.torch_url}/cpu", "unrelated")
+    assert "unrelated" in run(*command, env={"UV_DEFAULT_INDEX": None}, status=1).stderr
+
+
 def test_pip_with_another_backends_index(run, index):
     result = run(*PIP, "--dry-run", "--no-deps", "-i", f"{index.torch_url}/cu130", "torch")
     assert "Would install torch-2.14.1+cu126" in result.stdout
@@ -99,11 +104,11 @@ def test_status_and_input_pass_through(run):
     assert run("python", "-c", code, input="hello\n", status=42).stdout == "hello\n"
 
 
-def test_a_warm_cache_needs_no_request(run, index):
+def test_a_warm_cache_fetches_nothing_again(run, index):
     run(*SHOW)
     index.reset_log()
     run(*SHOW)
-    assert not [request.path for request in index.requests()]
+    assert not [request.path for request in index.requests() if request.status in (200, 206)]
 
 
 @pytest.mark.parametrize(

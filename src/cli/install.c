@@ -10,6 +10,8 @@
 #include "machine/settings.h"
 #include "net/url.h"
 #include "probe/audit.h"
+#include "resolver/companions.h"
+#include "resolver/installed.h"
 
 typedef struct {
     const Python *python;
@@ -185,29 +187,55 @@ static bool find_peer(const Install *install, Peer *peer)
     return flag(OPTION_DRY_RUN) || environment_check_writable(install->python, forced);
 }
 
-// Learns what the peer would install, and narrows the order to the torch that it would take.
+static const Build *pinned_build(const Order *order, Requirements pins)
+{
+    EACH(const Requirement, pin, pins)
+        if (same(pin->name, "torch") && specifier_pin(pin->specifier))
+            return build_new(specifier_pin(pin->specifier), "",
+                             order->target->python->abi.platform);
+    return installed_build(order->environment);
+}
+
+// Narrows the order to the versions that the peer would take. The backend stays torchpick's choice.
+static void adopt_pins(Order *order, Strings texts)
+{
+    Requirements pins = {0};
+    bool moves_torch = false;
+    EACH(const char *, text, texts)
+        PUSH(pins, requirement_from(split(*text, "+").items[0]));
+    const Build *torch = pinned_build(order, pins);
+    order->specs.capacity = order->specs.count;
+    EACH(const Requirement, pin, pins) {
+        const Version *version = specifier_pin(pin->specifier);
+        // A companion that pins no torch looks right to pip and uv beside any.
+        bool misled = is_companion(pin->name) && torch && version &&
+                      !companion_version_suits(torch, pin->name, version);
+        if (is_torch_family(pin->name))
+            PUSH(order->specs, misled ? requirement_from(pin->name) : *pin);
+        moves_torch |= same(pin->name, "torch");
+    }
+    // If the peer would not upgrade torch, something may hold it back.
+    order->upgrade &= moves_torch;
+}
+
 static bool rehearse(Install *install, const Peer *peer, Strings *pins)
 {
     Order *order = &install->order;
     Steering steering;
     Command command;
     report(LEVEL_NOTE, "Asking %s what the other requirements need of torch", peer->name);
+    // uv takes the same lock even for a dry run, so the environment is read again afterwards.
+    environment_unlock();
     bool ok = handoff_steer(order, &steering) &&
               peer_command(peer, &install->files, &steering, &command) &&
               peer_rehearse(command, &steering, pins);
     handoff_end(&steering);
-    order->specs.capacity = order->specs.count;
-    bool moves_torch = false;
-    EACH(const char *, pin, *pins) {
-        // Without the label: the backend is torchpick's to choose.
-        Requirement spec = requirement_from(split(*pin, "+").items[0]);
-        if (is_torch_family(spec.name))
-            PUSH(order->specs, spec);
-        moves_torch |= same(spec.name, "torch");
-    }
-    // If the peer would not upgrade torch, something may hold it back.
-    order->upgrade &= moves_torch;
-    return ok;
+    if (!ok || (!install->is_fresh && !recover(install->python)))
+        return false;
+    if (!install->is_fresh)
+        order->environment = environment_read(install->target.python);
+    adopt_pins(order, *pins);
+    return true;
 }
 
 static bool fail_after_peer(const Install *install, const Peer *peer, bool torch_changed)

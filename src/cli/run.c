@@ -25,10 +25,7 @@ bool run_steered_command(Strings command)
     int status = 0;
     defer_interruptions();
     bool ok = handoff_steer(&order, &steering) &&
-              handoff_run((Command){.arguments = peer_steered_arguments(command, &steering),
-                                    .variables = steering.variables,
-                                    .output = SHARE_OUTPUT},
-                          &order, &status);
+              handoff_run(peer_steer(command, &steering), &order, &status);
     if (status)
         handoff_explain_failure(&steering, &target);
     handoff_end(&steering);

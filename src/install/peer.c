@@ -76,7 +76,7 @@ bool peer_can_be_steered(Strings command)
 }
 
 // An option on uv's command line replaces its variable, so ours go there too, before the user's.
-Strings peer_steered_arguments(Strings command, const Steering *steering)
+static Strings steered_arguments(Strings command, const Steering *steering)
 {
     Strings steered = {0};
     bool has_index = false, has_constraints = false;
@@ -91,6 +91,19 @@ Strings peer_steered_arguments(Strings command, const Steering *steering)
         has_constraints |= constrains;
         PUSH(steered, *word);
     }
+    return steered;
+}
+
+Command peer_steer(Strings command, const Steering *steering)
+{
+    // UV_DEFAULT_INDEX would outrank the command's own --index-url.
+    bool names_index = false;
+    EACH(const char *, word, command)
+        names_index |= starts_with(*word, "-i") || starts_with(*word, "--index-url");
+    Command steered = {.arguments = steered_arguments(command, steering), .output = SHARE_OUTPUT};
+    EACH(const char *, assignment, steering->variables)
+        if (!names_index || !starts_with(*assignment, "UV_DEFAULT_INDEX="))
+            PUSH(steered.variables, *assignment);
     return steered;
 }
 
@@ -136,9 +149,8 @@ bool peer_command(const Peer *peer, const RequirementsFiles *files, const Steeri
               (!files->constraint_lines.count ||
                add_file(&arguments, "-c", path_join(folder, "own-constraints.txt"),
                         files->constraint_lines));
-    *command = (Command){.arguments = peer_steered_arguments(arguments, steering),
-                         .variables = steering->variables,
-                         .output = OUTPUT_TO_STDERR};
+    *command = peer_steer(arguments, steering);
+    command->output = OUTPUT_TO_STDERR;
     return ok;
 }
 

@@ -10,7 +10,7 @@ const char *peer_interpreter(Strings command);
 
 // Refuses a command line that steering would harm, or would not reach.
 bool peer_can_be_steered(Strings command);
-Strings peer_steered_arguments(Strings command, const Steering *steering);
+Command peer_steer(Strings command, const Steering *steering);
 
 typedef struct {
     const char *name;  // "uv" or "pip"

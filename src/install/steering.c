@@ -16,6 +16,7 @@ typedef struct {
     const Plan *plan;
     const Sources *sources;
     const Environment *kept;
+    const Build *kept_build;
     const char *folder;
     Builds offered;
     Buffer all_anchors, constraints;
@@ -131,13 +132,20 @@ static Strings known_versions(const Sources *sources, const Python *python, cons
     return known;
 }
 
-// Each version of a companion comes from the folder of the best build that it goes with.
-static Links companion_links(const Sources *sources, const Python *python, Builds offered,
-                             const char *name)
+// Recent companions pin no torch, so pip would put one for another CUDA beside the installed torch.
+static bool clashes(const Build *kept, const Build *build, const WheelName *companion)
 {
+    return kept && companion_version_suits(kept, companion->name, companion->version) &&
+           companion_mismatch(kept, companion->name, companion->version, build->backend);
+}
+
+// Each version of a companion comes from the folder of the best build that it goes with.
+static Links companion_links(const Writer *writer, const char *name)
+{
+    const Sources *sources = writer->sources;
     Links links = {0};
     Map versions = {0};
-    EACH(Build *, each, offered) {
+    EACH(Build *, each, writer->offered) {
         const Build *build = *each;
         Links listed = {0}, own = {0};
         found_links(sources, name, &listed);
@@ -145,10 +153,11 @@ static Links companion_links(const Sources *sources, const Python *python, Build
                                              : folder_links(sources, build->folder, name, &listed));
         EACH(const Link *, link, listed)
             if (companion_version_suits(build, name, (*link)->name.version) &&
+                !clashes(writer->kept_build, build, &(*link)->name) &&
                 ((build->origin != FROM_FOLDER && !*(*link)->name.version->local) ||
                  belongs_to_folder(sources, *link, build->backend)))
                 PUSH(own, *link);
-        own = best_links(own, python);
+        own = best_links(own, writer->plan->target.python);
         EACH(const Link *, link, own)
             if (map_add(&versions, (*link)->name.version->public))
                 PUSH(links, *link);
@@ -199,9 +208,7 @@ static bool write_offers(Writer *writer)
         PUSH(torches, (*build)->link);
     bool ok = offer(writer, "torch", torches);
     for (size_t i = 0; ok && i < COUNT(companions); i++)
-        ok = offer(writer, companions[i],
-                   companion_links(writer->sources, writer->plan->target.python, writer->offered,
-                                   companions[i]));
+        ok = offer(writer, companions[i], companion_links(writer, companions[i]));
     return ok && offer_tritons(writer) &&
            write_html(path_join(writer->folder, "links.html"), &writer->all_anchors) &&
            write_new_file(path_join(writer->folder, "constraints.txt"),
@@ -291,7 +298,8 @@ static Strings explain_shut_out(const Plan *plan, Builds offered)
 bool steering_make(const Plan *plan, const Sources *sources, const char *named_index,
                    const Environment *kept, Steering *steering)
 {
-    Builds offered = offered_builds(plan, installed_build(kept));
+    const Build *kept_build = installed_build(kept);
+    Builds offered = offered_builds(plan, kept_build);
     const char *folder = make_private_folder();
     if (!folder)
         return false;
@@ -300,6 +308,10 @@ bool steering_make(const Plan *plan, const Sources *sources, const char *named_i
                            .constraints = url_adopt(path_join(folder, "constraints.txt")),
                            .shut_out = explain_shut_out(plan, offered)};
     set_variables(sources, named_index, steering);
-    return write_offers(&(Writer){
-        .plan = plan, .sources = sources, .kept = kept, .folder = folder, .offered = offered});
+    return write_offers(&(Writer){.plan = plan,
+                                  .sources = sources,
+                                  .kept = kept,
+                                  .kept_build = kept_build,
+                                  .folder = folder,
+                                  .offered = offered});
 }
