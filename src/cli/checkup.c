@@ -30,26 +30,26 @@ bool checkup_begin(Checkup *checkup)
     return true;
 }
 
-const Probe *checkup_probe(Checkup *checkup, bool needs_gpu)
+// The probe meets again, as failed cells, what the audit has named more exactly.
+static bool is_explained(Findings audited, const Finding *finding)
 {
-    const Target *target = &checkup->target;
-    Probe *probe = probe_run(checkup->environment, target, checkup->options);
-    if (!probe)
-        return NULL;
-    if (needs_gpu && probe->unproven && target->kind == TARGET_UNKNOWN && !target->or_cpu &&
-        !first_fault(probe->findings) && !strstr(target->unknown, "(PCI "))
-        findings_add(
-            &probe->findings,
-            (Finding){
-                "no-gpu", true, "shell", format("this is a GPU build, but %s", target->unknown),
-                "give it a GPU (docker run --gpus all, srun --gpus 1), or pass --cpu or --or-cpu"});
-    print_matrix(probe);
-    cJSON_AddItemToObject(result(), "probe", probe_json(probe));
-    EACH(const Finding, finding, probe->findings)
-        findings_add(&checkup->findings, *finding);
-    if (!first_fault(probe->findings))
-        print_answer("%s", verdict_text(probe));
-    return probe;
+    EACH(const Finding, known, audited)
+        if (known->is_fault ? has_word("build install", finding->blame)
+                            : !finding->is_fault && same(known->code, finding->code))
+            return true;
+    return false;
+}
+
+bool checkup_probe(Checkup *checkup)
+{
+    checkup->probe = probe_run(checkup->environment, &checkup->target, checkup->options);
+    if (!checkup->probe)
+        return false;
+    Findings audited = checkup->findings;
+    EACH(const Finding, finding, checkup->probe->findings)
+        if (!is_explained(audited, finding))
+            findings_add(&checkup->findings, *finding);
+    return true;
 }
 
 bool checkup_finish(const Checkup *checkup)
@@ -58,7 +58,11 @@ bool checkup_finish(const Checkup *checkup)
     EACH(const Finding, finding, checkup->findings)
         faults += finding->is_fault;
     json_set_flag(result(), "ok", !faults);
+    if (checkup->probe)
+        cJSON_AddItemToObject(result(), "probe", probe_json(checkup->probe));
     show_findings(checkup->findings);
+    if (checkup->probe && !faults)
+        print_answer("%s", verdict_text(checkup->probe));
     return refuse_findings(checkup->findings) ||
            fail(last_error()->status, "%zu fault%s found", faults, faults == 1 ? "" : "s");
 }

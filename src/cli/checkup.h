@@ -8,11 +8,11 @@ typedef struct {
     const Environment *environment;
     ProbeOptions options;
     Findings findings;
+    Probe *probe; // NULL until one has run
 } Checkup;
 
 // An install that was cut short becomes a fault at once.
 bool checkup_begin(Checkup *checkup);
-// NULL on errors. With `needs_gpu`, a GPU build that sees no GPU where one may be hidden is a
-// fault.
-const Probe *checkup_probe(Checkup *checkup, bool needs_gpu);
+// False on errors only. Adds the findings that those so far do not explain.
+bool checkup_probe(Checkup *checkup);
 bool checkup_finish(const Checkup *checkup);

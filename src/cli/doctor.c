@@ -1,7 +1,19 @@
 #include "cli/checkup.h"
 #include "cli/options.h"
 #include "cli/output.h"
+#include "cli/views.h"
 #include "probe/audit.h"
+
+static bool probe_and_show(Checkup *checkup)
+{
+    if (!checkup_probe(checkup))
+        return false;
+    if (flag(OPTION_VERBOSE) || flag(OPTION_FULL) || flag(OPTION_REPEAT))
+        print_matrix(checkup->probe);
+    else
+        print_exceptions(checkup->probe);
+    return true;
+}
 
 bool doctor_command(Strings none)
 {
@@ -15,14 +27,13 @@ bool doctor_command(Strings none)
     checkup.findings = audit_environment(checkup.environment, &checkup.target, true,
                                          checkup.options.install_command)
                            .findings;
-    bool has_torch = environment_find(checkup.environment, "torch");
-    if (has_torch && !flag(OPTION_NO_PROBE) && !checkup_probe(&checkup, false))
+    const Package *torch = environment_find(checkup.environment, "torch");
+    if ((torch && !flag(OPTION_NO_PROBE) && !probe_and_show(&checkup)) || !checkup_finish(&checkup))
         return false;
     if (!checkup.findings.count)
-        print_answer("Nothing is wrong with %s%s.",
-                     package_text(environment_find(checkup.environment, "torch")),
+        print_answer("Nothing is wrong with %s%s.", package_text(torch),
                      checkup.target.kind == TARGET_UNKNOWN
                          ? ", as far as can be told without knowing the GPU"
                          : "");
-    return checkup_finish(&checkup);
+    return true;
 }

@@ -92,6 +92,40 @@ static const char *cell_text(const Probe *probe, const char *name, const char *d
     return "-";
 }
 
+static void print_skips(const Probe *probe)
+{
+    Strings lines = {0};
+    EACH(const Cell, cell, probe->cells) {
+        if (!same(cell_status(cell), "skip"))
+            continue;
+        Strings names = {0}, devices = {0};
+        EACH(const Cell, other, probe->cells)
+            if (!other->failures && same(other->detail, cell->detail)) {
+                strings_add(&names, other->name);
+                strings_add(&devices, other->device);
+            }
+        strings_add(&lines, format("Skipped %s on %s: %s", join(names, ", "), join(devices, ", "),
+                                   cell->detail));
+    }
+    EACH(const char *, line, lines)
+        print("%s", *line);
+}
+
+void print_exceptions(const Probe *probe)
+{
+    if (probe->import_error)
+        print("Failed: import torch");
+    EACH(const Device, device, probe->devices) {
+        Strings failed = {0};
+        EACH(const Cell, cell, probe->cells)
+            if (cell->failures && same(cell->device, device->name))
+                PUSH(failed, cell->name);
+        if (failed.count)
+            print("Failed on %s: %s", device->name, join(failed, ", "));
+    }
+    print_skips(probe);
+}
+
 void print_matrix(const Probe *probe)
 {
     Strings names = {0};
@@ -111,9 +145,7 @@ void print_matrix(const Probe *probe)
         print("%s", buffer_text(&line));
     }
     print("%s", "");
-    EACH(const Cell, cell, probe->cells)
-        if (same(cell_status(cell), "skip"))
-            print("Skipped %s on %s: %s", cell->name, cell->device, cell->detail);
+    print_skips(probe);
 }
 
 const char *verdict_text(const Probe *probe)
@@ -135,6 +167,8 @@ Json *probe_json(const Probe *probe)
     Json *json = cJSON_CreateObject();
     json_set_text(json, "torch", probe->torch);
     json_set_flag(json, "ok", !first_fault(probe->findings));
+    json_set_text(json, "import_error", probe->import_error);
+    json_set_strings(json, "libraries", probe->libraries);
     json_set_text(json, "unproven", probe->unproven);
     Json *devices = cJSON_AddArrayToObject(json, "devices"),
          *cells = cJSON_AddArrayToObject(json, "cells");

@@ -11,6 +11,8 @@ void plan_to_result(const Plan *plan, const Sources *sources);
 void report_plan_notes(const Plan *plan);
 
 void print_matrix(const Probe *probe);
+// Only the cells that failed or were skipped.
+void print_exceptions(const Probe *probe);
 // For a probe without faults.
 const char *verdict_text(const Probe *probe);
 Json *probe_json(const Probe *probe);

@@ -8,6 +8,7 @@
 #include "install/journal.h"
 #include "install/transaction.h"
 #include "net/http.h"
+#include "probe/remedy.h"
 
 static bool fetch_anywhere(const Plan *plan, const Python *python, ApplyOptions options,
                            FetchedWheels *wheels)
@@ -38,8 +39,7 @@ static bool name_next_build(const Plan *plan)
 {
     const Build *next = plan_runner_up(plan);
     const char *advice =
-        next ? format("The next build to try: torchpick install torch==%s --backend %s",
-                      next->version->public, next->backend)
+        next ? format("The next build to try: add %s to this command", build_arguments(next))
              : "No other build fits";
     return fail(last_error()->status, "%s\n  The environment is as it was. %s",
                 last_error()->message, advice);
@@ -88,6 +88,22 @@ static bool roll_back(const Python *python)
                 last_error()->message);
 }
 
+// False if the probe's findings are a reason to go back.
+static bool accept_probed(const Plan *plan, Findings findings)
+{
+    const Finding *fault = fault_blaming(findings, "build install");
+    if (!fault)
+        return true;
+    set_error(STATUS_UNHEALTHY, "torch %s fails here: %s", build_text(plan->choice),
+              fault->evidence);
+    if (plan->choice->link && same(fault->blame, "build"))
+        return name_next_build(plan);
+    return fail(STATUS_UNHEALTHY, "%s\n  The environment is as it was. %s", last_error()->message,
+                plan->choice->link ? "A package that was there already may be damaged: add "
+                                     "--repair to this command"
+                                   : format("Fix: %s", fault->fix));
+}
+
 bool plan_apply(const Plan *plan, const Environment *environment, ApplyOptions options,
                 Applied *applied)
 {
@@ -103,18 +119,9 @@ bool plan_apply(const Plan *plan, const Environment *environment, ApplyOptions o
     if (options.probe &&
         !(applied->probe = probe_run(environment_read(python), &plan->target, *options.probe)))
         return roll_back(python);
-    const Finding *fault = applied->probe ? first_fault(applied->probe->findings) : NULL;
-    if (changes && fault && has_word("build install", fault->blame)) {
-        set_error(STATUS_UNHEALTHY, "torch %s fails here: %s", build_text(plan->choice),
-                  fault->evidence);
-        if (plan->choice->link)
-            name_next_build(plan);
-        else
-            refuse_findings(applied->probe->findings);
-        return roll_back(python);
-    }
-    if (changes && (!keep_going() || !journal_commit(python)))
+    Findings findings = applied->probe ? applied->probe->findings : (Findings){0};
+    if (changes && (!accept_probed(plan, findings) || !keep_going() || !journal_commit(python)))
         return roll_back(python);
     applied->changed = changes;
-    return !fault || refuse_findings(applied->probe->findings);
+    return refuse_findings(findings);
 }

@@ -16,4 +16,5 @@ Audit audit_environment(const Environment *environment, const Target *target, bo
 
 // Its parts that have files of their own.
 void audit_files(const Environment *environment, bool hash_files, const char *repair, Audit *audit);
-void audit_compile(const Environment *environment, const Target *target, Findings *findings);
+void audit_compile(const Environment *environment, const Target *target,
+                   const char *install_command, Findings *findings);

@@ -46,71 +46,105 @@ static int compare_sizes(const void *left, const void *right)
     return ORDER(((const Check *)right)->file->size, ((const Check *)left)->file->size);
 }
 
-static void report_collisions(const Environment *environment, Checks checks, const Map *claims,
-                              const char *repair, Audit *audit)
+typedef struct {
+    const Environment *environment;
+    Map closure, claims;
+    Checks checks;
+    const char *repair;
+    Audit *audit;
+} Survey;
+
+static void fault(const Survey *survey, const char *code, const char *evidence, const char *fix)
 {
-    Map reported = {0}, needed = runtime_needed_elsewhere(environment);
-    EACH(const Check, check, checks) {
-        const Package *wanted = check->file->owner;
-        for (const OwnedFile *other = map_get(claims, check->file->path); other;
-             other = other->next_claim)
-            if (is_gpu_runtime(other->owner->name) && !same(other->owner->name, wanted->name) &&
-                !same(other->hash, check->file->hash) && map_add(&reported, other->owner->name))
-                findings_add(&audit->findings,
-                             (Finding){"collision", true, "install",
-                                       format("%s and %s have overwritten each other, at %s",
-                                              package_text(wanted), package_text(other->owner),
-                                              check->file->path),
-                                       map_get(&needed, other->owner->name)
-                                           ? format("%s --replace", repair)
-                                           : repair});
+    findings_add(&survey->audit->findings, (Finding){code, true, "install", evidence, fix});
+}
+
+static bool is_rival(const OwnedFile *file, const OwnedFile *other)
+{
+    return is_gpu_runtime(other->owner->name) && !same(other->owner->name, file->owner->name) &&
+           !same(other->hash, file->hash);
+}
+
+static void report_collisions(const Survey *survey)
+{
+    Map reported = {0}, needed = runtime_needed_elsewhere(survey->environment);
+    EACH(const Check, check, survey->checks) {
+        const OwnedFile *file = check->file;
+        if (!map_get(&survey->closure, file->owner->name))
+            continue;
+        for (const OwnedFile *other = map_get(&survey->claims, file->path); other;
+             other = other->next_claim) {
+            if (!is_rival(file, other) || !map_add(&reported, other->owner->name))
+                continue;
+            // The rival's leaving may take shared files with it, even if these are the right ones.
+            strings_add(&survey->audit->damaged, file->owner->name);
+            bool is_needed = map_get(&needed, other->owner->name);
+            fault(survey, "collision",
+                  format("%s and %s have overwritten each other, at %s%s",
+                         package_text(file->owner), package_text(other->owner), file->path,
+                         is_needed ? "; another package needs the second, and will lose it" : ""),
+                  is_needed ? format("%s --replace", survey->repair) : survey->repair);
+        }
     }
 }
 
-static void report_damage(const Package *package, Checks checks, const char *repair, Audit *audit)
+// Damage that torch does not depend on today is no fault, but a repair must not build on it.
+static void report_damage(const Survey *survey, const Package *package)
 {
     const Check *first = NULL;
     size_t count = 0;
-    EACH(const Check, check, checks)
+    EACH(const Check, check, survey->checks)
         if (check->state && check->file->owner == package && !count++)
             first = check;
-    if (!first)
+    if (!first || strings_have(survey->audit->damaged, package->name))
         return;
-    strings_add(&audit->damaged, package->name);
-    findings_add(
-        &audit->findings,
-        (Finding){format("files-%s", first->state), true, "install",
-                  format("%s of %s is %s%s", first->file->path, package_text(package), first->state,
-                         count > 1
-                             ? format(", and %zu more of its files differ from RECORD", count - 1)
-                             : ""),
-                  repair});
+    PUSH(survey->audit->damaged, package->name);
+    if (map_get(&survey->closure, package->name))
+        fault(survey, format("files-%s", first->state),
+              format("%s of %s is %s%s", first->file->path, package_text(package), first->state,
+                     count > 1 ? format(" (1 of %zu files that differ from RECORD)", count) : ""),
+              survey->repair);
+}
+
+// Nothing may remove a package whose files are unknown, so the user must disown it first.
+static void report_no_record(const Survey *survey, const Package *package)
+{
+    const char *pin = is_torch_family(package->name)
+                          ? format(" %s==%s", package->name, package->version->public)
+                          : "";
+    fault(survey, "no-record",
+          format("%s has no RECORD: its installer was cut short", package_text(package)),
+          format("rm -r %s && %s%s", shell_quote(package->dist_info), survey->repair, pin));
+}
+
+static void add_checks(Survey *survey, const Package *package, PathResolver *resolver)
+{
+    OwnedFiles files = {0};
+    // Outside a venv, a package with no RECORD is the distribution's.
+    if (!package_files(package, resolver, &files) && package->is_own &&
+        survey->environment->python->is_venv && ends_with(package->dist_info, ".dist-info") &&
+        map_get(&survey->closure, package->name))
+        report_no_record(survey, package);
+    claims_add(&survey->claims, files);
+    EACH(const OwnedFile, file, files)
+        if (is_checkable(file))
+            PUSH(survey->checks, (Check){file, NULL});
 }
 
 void audit_files(const Environment *environment, bool hash_files, const char *repair, Audit *audit)
 {
-    Map closure = torch_closure(environment), claims = {0};
+    Survey survey = {environment, torch_closure(environment), .repair = repair, .audit = audit};
     PathResolver resolver = {0};
-    Inspection inspection = {.hash_files = hash_files};
-    Packages checked = {0};
-    EACH(const Package *, package, environment->packages) {
-        bool needed = map_get(&closure, (*package)->name) &&
-                      environment_find(environment, (*package)->name) == *package;
-        OwnedFiles files = {0};
-        if ((!needed && !is_gpu_runtime((*package)->name)) || package_is_conda(*package) ||
-            !package_files(*package, &resolver, &files))
-            continue;
-        claims_add(&claims, files);
-        if (needed)
-            PUSH(checked, *package);
-        EACH(const OwnedFile, file, files)
-            if (needed && is_checkable(file))
-                PUSH(inspection.checks, (Check){file, NULL});
-    }
+    EACH(const Package *, package, environment->packages)
+        if ((map_get(&survey.closure, (*package)->name) || is_gpu_runtime((*package)->name)) &&
+            environment_find(environment, (*package)->name) == *package &&
+            !package_is_conda(*package))
+            add_checks(&survey, *package, &resolver);
     // With the largest first, no thread is left alone with one at the end.
-    SORT(inspection.checks, compare_sizes);
-    run_parallel(inspection.checks.count, processor_count(), check_file, &inspection);
-    report_collisions(environment, inspection.checks, &claims, repair, audit);
-    EACH(const Package *, package, checked)
-        report_damage(*package, inspection.checks, repair, audit);
+    SORT(survey.checks, compare_sizes);
+    run_parallel(survey.checks.count, processor_count(), check_file,
+                 &(Inspection){survey.checks, hash_files});
+    report_collisions(&survey);
+    EACH(const Package *, package, environment->packages)
+        report_damage(&survey, *package);
 }

@@ -5,17 +5,21 @@ argv[1] is a JSON request. Each result is one JSON line on stdout. Python 3.7 or
 
 from __future__ import annotations
 
-import glob
-import importlib
-import importlib.util
-import json
-import os
-import select
-import signal
 import sys
-import warnings
-from typing import Any, Callable
 
+# Modules in the working directory must stand in for neither torch nor the standard library.
+sys.path = [entry for entry in sys.path if entry]
+
+import glob  # noqa: E402
+import importlib.util  # noqa: E402
+import json  # noqa: E402
+import os  # noqa: E402
+import select  # noqa: E402
+import signal  # noqa: E402
+import warnings  # noqa: E402
+from typing import Any, Callable  # noqa: E402
+
+HUNG = "the cell hung and was stopped"
 torch: Any = None
 
 
@@ -89,14 +93,13 @@ def gemm_fp32(device: str) -> None:
 
 
 def gemm_bf16(device: str) -> None:
-    if device != "cpu" and not torch.version.hip and device.startswith("cuda"):
-        if torch.cuda.get_device_capability(device) < (8, 0):
-            raise Skip("BF16 needs compute capability 8.0")
+    if device != "cpu" and torch.cuda.get_device_capability(device) < (8, 0):
+        raise Skip("BF16 needs compute capability 8.0")
     gemm(device, torch.bfloat16)
 
 
 def convolution(device: str) -> None:
-    if device.startswith("cuda") and not torch.backends.cudnn.is_available():
+    if device != "cpu" and not torch.backends.cudnn.is_available():
         raise Skip("this torch was built without cuDNN")
     image, kernel = matrix(8, 1), matrix(3, 2)
     result = torch.conv2d(torch.tensor([[image]]).to(device), torch.tensor([[kernel]]).to(device))
@@ -182,17 +185,19 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"[:1500]
 
 
-def gpu_libraries() -> list[str]:
+def emit_libraries() -> None:
     with open("/proc/self/maps", encoding="utf-8", errors="replace") as maps:
         paths = {line.split(None, 5)[-1].strip() for line in maps}
-    return sorted(p for p in paths if os.path.basename(p).startswith(("libcu", "libnv", "libnccl")))
+    for path in sorted(paths):
+        if os.path.basename(path).startswith(("libcu", "libnv", "libnccl")):
+            emit(RESULTS, event="library", path=path)
 
 
 def run_cell(name: str, device: str) -> dict[str, str]:
     try:
         CELLS[name](device)
         if device != "cpu":
-            getattr(torch, device.split(":")[0]).synchronize(device)
+            torch.cuda.synchronize(device)
     except Skip as skip:
         return {"status": "skip", "detail": str(skip)}
     except Exception as error:
@@ -205,6 +210,7 @@ class Lane:
 
     def __init__(self, device: str, names: list[str]) -> None:
         self.device, self.names, self.pending = device, names, b""
+        self.failed, self.hangs = False, 0
         self.start()
 
     def start(self) -> None:
@@ -222,8 +228,7 @@ class Lane:
             signal.alarm(REQUEST["cell_seconds"] * (5 if name == "compile" else 1))
             result = run_cell(name, self.device)
             if result["status"] == "fail" or name == self.names[-1]:
-                for path in gpu_libraries():
-                    emit(RESULTS, event="library", path=path)
+                emit_libraries()
             emit(writer, **result)
             if result["status"] == "fail":
                 return
@@ -231,8 +236,7 @@ class Lane:
     def record(self, result: dict[str, str]) -> None:
         emit(RESULTS, event="cell", device=self.device, cell=self.names.pop(0), **result)
         self.failed = result["status"] == "fail"
-
-    failed = False
+        self.hangs = self.hangs + 1 if result["detail"] == HUNG else 0
 
     def advance(self) -> bool:
         """Takes what the child has written. False once every cell has a result."""
@@ -246,6 +250,10 @@ class Lane:
         status = os.waitpid(self.pid, 0)[1]
         if self.names and not self.failed:
             self.record({"status": "fail", "detail": describe_death(status)})
+        if self.hangs >= 2:
+            # A GPU that has stopped answering would cost a whole deadline for each cell.
+            while self.names:
+                self.record({"status": "skip", "detail": "two cells in a row hung"})
         self.failed = False
         if self.names:
             self.start()
@@ -256,20 +264,22 @@ def describe_death(status: int) -> str:
     if not os.WIFSIGNALED(status):
         return f"the process exited with status {os.WEXITSTATUS(status)}"
     if os.WTERMSIG(status) == signal.SIGALRM:
-        return "the cell hung and was stopped"
+        return HUNG
     return f"the process crashed with {signal.Signals(os.WTERMSIG(status)).name}"
 
 
 def import_torch() -> bool:
     global torch
+    signal.alarm(REQUEST["import_seconds"])
     try:
         torch = importlib.import_module("torch")
-        emit(RESULTS, event="import", version=str(torch.__version__), file=torch.__file__)
+        emit(RESULTS, event="import", version=str(torch.__version__))
     except Exception as error:
         emit(RESULTS, event="import", error=describe(error))
-        for path in gpu_libraries():
-            emit(RESULTS, event="library", path=path)
         return False
+    finally:
+        signal.alarm(0)
+        emit_libraries()
     return True
 
 
@@ -292,8 +302,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    # A folder named torch in the working directory is not the installed one.
-    sys.path = [entry for entry in sys.path if entry]
     warnings.simplefilter("ignore")
     REQUEST: dict[str, Any] = json.loads(sys.argv[1])
     RESULTS = os.dup(1)

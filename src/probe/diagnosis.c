@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "base/process.h"
+#include "probe/remedy.h"
 #include "resolver/installed.h"
 
 static const SignatureRecord *match_signature(const char *text)
@@ -13,69 +14,58 @@ static const SignatureRecord *match_signature(const char *text)
     return NULL;
 }
 
-const char *better_build_text(const Build *installed, const Target *target)
-{
-    const Build *best =
-        best_if(recorded_builds(target), target,
-                &(Wants){.installed = installed->version, .prefer_installed = true});
-    if (!best || same(build_text(best), build_text(installed)))
-        return "";
-    return version_compare(best->version, installed->version)
-               ? format(", take torch %s", build_text(best))
-               : format(", take %s", best->backend);
-}
-
-const char *repair_command(const Environment *environment, const char *install_command)
-{
-    const Build *build = installed_build(environment);
-    const char *kind = build ? foreign_kind(environment, build) : NULL;
-    return format(
-        "%s%s --repair%s", same(kind, "conda's") ? "conda remove --force -y pytorch && " : "",
-        install_command, kind && (build->cuda || same(build->backend, "cpu")) ? " --replace" : "");
-}
-
-static bool wheel_provides(const Package *torch, const char *library)
+// Whether the loaded library is a stranger's copy of one that the wheels bring.
+static bool stands_in_for_wheel(const Package *torch, const char *path)
 {
     Strings folders = list_folder(path_join(torch->site, "nvidia"));
     EACH(const char *, folder, folders)
-        *folder = format("nvidia/%s/lib", *folder);
-    PUSH(folders, "torch/lib");
-    // The system's copy is often a link to a file with a longer version in its name.
-    size_t stem = strcspn(library, ".") + strlen(".so");
+        *folder = format("%s/nvidia/%s/lib", torch->site, *folder);
+    PUSH(folders, path_join(torch->site, "torch/lib"));
+    // The system's copy often has a longer version in its name, and cuDNN takes from the system
+    // even the parts that its wheel lacks.
+    const char *library = path_name(path);
+    size_t stem = starts_with(library, "libcudnn") ? strlen("libcudnn")
+                                                   : strcspn(library, ".") + strlen(".so");
+    bool provided = false;
     EACH(const char *, folder, folders) {
-        Strings names = list_folder(path_join(torch->site, *folder));
-        EACH(const char *, name, names)
-            if (!strncmp(*name, library, stem))
-                return true;
+        Strings names = list_folder(*folder);
+        EACH(const char *, name, names) {
+            if (strncmp(*name, library, stem) != 0)
+                continue;
+            // uv can install symbolic links into its cache.
+            if (same(path_real(path_join(*folder, *name)), path))
+                return false;
+            provided = true;
+        }
     }
-    return false;
+    return provided;
+}
+
+static Finding shadow_finding(const char *path)
+{
+    Strings entries = split(variable("LD_LIBRARY_PATH"), ":"), culprits = {0}, others = {0};
+    EACH(const char *, entry, entries) {
+        bool brings = same(path_real(*entry), path_parent(path)) ||
+                      same(path_real(path_join(*entry, path_name(path))), path);
+        strings_add(brings ? &culprits : &others, *entry);
+    }
+    const char *evidence = format("torch loaded %s in place of the wheel's own", path);
+    if (!culprits.count)
+        return (Finding){
+            "shadowed-library", false, "shell", evidence,
+            format("take %s off the loader's path (LD_PRELOAD or ld.so.conf)", path_parent(path))};
+    return (Finding){"shadowed-library", false, "shell",
+                     format("%s, through %s in LD_LIBRARY_PATH", evidence, join(culprits, " and ")),
+                     export_command_for("LD_LIBRARY_PATH", others)};
 }
 
 static bool find_shadow(const Probe *probe, const Package *torch, Finding *finding)
 {
-    EACH(const char *, path, probe->libraries) {
-        if (!torch || path_is_inside(*path, torch->site) ||
-            !wheel_provides(torch, path_name(*path)))
-            continue;
-        Strings entries = split(variable("LD_LIBRARY_PATH"), ":"), others = {0};
-        const char *culprit = NULL;
-        EACH(const char *, entry, entries) {
-            if (same(path_real(*entry), path_parent(*path)) ||
-                same(path_real(path_join(*entry, path_name(*path))), *path))
-                culprit = *entry;
-            else
-                PUSH(others, *entry);
+    EACH(const char *, path, probe->libraries)
+        if (torch && !path_is_inside(*path, torch->site) && stands_in_for_wheel(torch, *path)) {
+            *finding = shadow_finding(*path);
+            return true;
         }
-        *finding = (Finding){
-            "shadowed-library", false, "shell",
-            format("torch loaded %s in place of the wheel's own%s", *path,
-                   culprit ? format(", through %s in LD_LIBRARY_PATH", culprit) : ""),
-            !culprit       ? format("take %s off the loader's path (LD_PRELOAD or ld.so.conf)",
-                                    path_parent(*path))
-            : others.count ? format("export LD_LIBRARY_PATH=%s", shell_quote(join(others, ":")))
-                           : "unset LD_LIBRARY_PATH"};
-        return true;
-    }
     return false;
 }
 
@@ -88,7 +78,7 @@ typedef struct {
     const Probe *probe;
     const Environment *environment;
     const Target *target;
-    const char *repair;
+    const char *install;
     const Finding *shadow;
 } Case;
 
@@ -108,45 +98,72 @@ static void explain_missing_kernels(const Case *facts, const Gpu *gpu, Finding *
     }
 }
 
-static Finding explain_failure(const Case *facts, const char *step, const char *detail,
-                               const Gpu *gpu)
+static const SignatureRecord *recognise(const Probe *probe, const Cell *cell)
 {
-    bool compiling = starts_with(step, "compile");
-    const SignatureRecord *record = match_signature(detail);
+    const SignatureRecord *record = match_signature(cell->detail);
+    // What hangs or runs out of memory on a CPU is no GPU's doing.
+    if (record && same(cell->device, "cpu") && has_word("busy driver", record->blame))
+        return NULL;
+    if (record || !same(cell->name, "compile"))
+        return record;
     // A compiler's own complaint reaches only stderr.
-    const SignatureRecord *printed =
-        !record && compiling ? match_signature(facts->probe->stderr_text) : NULL;
-    record = printed && same(printed->blame, "compile") ? printed : record;
-    Finding finding = {record ? record->code : "failed", true, record ? record->blame : "build",
-                       format("%s failed: %s%s", step, first_line(detail),
-                              record ? format(" (%s)", record->cause) : ""),
-                       record ? record->fix : ""};
-    if (compiling && !same(finding.code, "no-kernels"))
+    record = match_signature(probe->stderr_text);
+    return record && same(record->blame, "compile") ? record : NULL;
+}
+
+static Finding read_failure(const Case *facts, const Cell *cell)
+{
+    const SignatureRecord *record = recognise(facts->probe, cell);
+    const char *step = cell->device ? format("%s on %s", cell->name, cell->device) : cell->name;
+    Finding finding = {.code = record ? record->code : "failed",
+                       .blame = record         ? record->blame
+                                : cell->device ? "build"
+                                               : "install",
+                       .evidence = format("%s failed: %s%s", step, first_line(cell->detail),
+                                          record ? format(" (%s)", record->cause) : ""),
+                       .fix = record ? record->fix : ""};
+    // torch.compile and the other allocators matter only to those who choose them.
+    finding.is_fault = !same(finding.blame, "compile") &&
+                       !has_word("compile allocator-expandable allocator-async", cell->name);
+    if (!finding.is_fault && has_word("build install", finding.blame))
+        finding.fix = "do without this feature; the rest of torch does not need it";
+    else if (same(finding.blame, "install"))
+        finding.fix = repair_command(facts->environment, facts->install);
+    else if (same(finding.blame, "build"))
+        finding.fix = replace_command(facts->environment, facts->target, facts->install);
+    if (same(cell->name, "compile"))
         finding.blame = "compile";
-    // Allocators that are not the default matter only to those who choose them.
-    finding.is_fault =
-        !same(finding.blame, "compile") &&
-        !(starts_with(step, "allocator-") && !starts_with(step, "allocator-default"));
-    if (!*finding.fix || has_word("build install", finding.blame))
-        finding.fix =
-            finding.is_fault ? facts->repair : "see the error; torch works without this feature";
-    if (same(finding.code, "no-kernels") && gpu) {
-        explain_missing_kernels(facts, gpu, &finding);
-    } else if (facts->shadow && finding.is_fault && !has_word("busy driver", finding.blame)) {
-        const char *evidence = format("%s. %s", facts->shadow->evidence, finding.evidence);
-        finding = *facts->shadow;
-        finding.is_fault = true;
-        finding.evidence = evidence;
-    }
     return finding;
 }
 
-static bool has_code(Findings findings, const char *code)
+static bool a_library_could_cause(const Finding *finding)
 {
-    EACH(const Finding, finding, findings)
-        if (same(finding->code, code))
-            return true;
-    return false;
+    return finding->is_fault && !has_word("busy driver", finding->blame) &&
+           !has_word("no-kernels old-driver cpu-build companion-mismatch numpy-mismatch",
+                     finding->code);
+}
+
+static Finding explain_failure(const Case *facts, const Cell *cell, const Gpu *gpu)
+{
+    Finding finding = read_failure(facts, cell);
+    if (same(finding.code, "no-kernels") && gpu)
+        explain_missing_kernels(facts, gpu, &finding);
+    if (!facts->shadow || !a_library_could_cause(&finding))
+        return finding;
+    Finding shadow = *facts->shadow;
+    shadow.is_fault = true;
+    shadow.evidence = format("%s. %s", shadow.evidence, finding.evidence);
+    return shadow;
+}
+
+// One cause usually fails many cells on every GPU, and the first speaks for the rest.
+static void add_if_new(Findings *findings, Finding finding)
+{
+    EACH(const Finding, known, *findings)
+        if (known->is_fault >= finding.is_fault &&
+            (same(known->code, finding.code) || (known->is_fault && same(known->fix, finding.fix))))
+            return;
+    PUSH(*findings, finding);
 }
 
 void diagnose(Probe *probe, const Environment *environment, const Target *target,
@@ -154,30 +171,16 @@ void diagnose(Probe *probe, const Environment *environment, const Target *target
 {
     const Package *torch = environment_find(environment, "torch");
     Finding shadow;
-    Case facts = {probe, environment, target, repair_command(environment, install_command),
+    Case facts = {probe, environment, target, install_command,
                   find_shadow(probe, torch, &shadow) ? &shadow : NULL};
-    if (probe->import_error && !torch)
-        findings_add(&probe->findings, (Finding){"no-torch", true, "install",
-                                                 format("torch is not installed for %s",
-                                                        environment->python->executable),
-                                                 install_command});
-    else if (probe->import_error)
-        findings_add(&probe->findings,
-                     explain_failure(&facts, "import torch", probe->import_error, NULL));
-    EACH(const Device, device, probe->devices) {
-        // One cause usually fails many cells; the first of each kind speaks for the rest.
-        Findings own = {0};
-        EACH(const Cell, cell, probe->cells) {
-            if (!cell->failures || !same(cell->device, device->name) || same(cell->name, "driver"))
-                continue;
-            Finding finding = explain_failure(&facts, format("%s on %s", cell->name, cell->device),
-                                              cell->detail, device->gpu);
-            if (has_code(own, finding.code))
-                continue;
-            PUSH(own, finding);
-            findings_add(&probe->findings, finding);
-        }
-    }
-    if (facts.shadow && !has_code(probe->findings, shadow.code))
-        findings_add(&probe->findings, shadow);
+    Cell import = {.name = "import torch", .detail = probe->import_error};
+    if (probe->import_error)
+        add_if_new(&probe->findings, torch ? explain_failure(&facts, &import, NULL)
+                                           : no_torch_finding(environment, install_command));
+    EACH(const Device, device, probe->devices)
+        EACH(const Cell, cell, probe->cells)
+            if (cell->failures && same(cell->device, device->name) && !same(cell->name, "driver"))
+                add_if_new(&probe->findings, explain_failure(&facts, cell, device->gpu));
+    if (facts.shadow)
+        add_if_new(&probe->findings, shadow);
 }

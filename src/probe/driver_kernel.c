@@ -7,7 +7,7 @@
 #define SEED 20270
 #define KERNEL_SECONDS 60
 
-enum { OUT_OF_MEMORY = 2, DEVICE_UNAVAILABLE = 46 };
+enum { OUT_OF_MEMORY = 2, DEVICE_UNAVAILABLE = 46, JIT_NOT_FOUND = 221, JIT_DISABLED = 223 };
 
 static bool load_kernel(int index, void **kernel)
 {
@@ -45,16 +45,29 @@ static void launch(void *context)
     child_reply("done");
 }
 
-bool run_driver_kernel(const Gpu *gpu, const char **failure, bool *busy)
+static KernelRun judge_run(Outcome outcome)
+{
+    int code = 0;
+    const char *failure = cuda_failure(&outcome, &code);
+    if (code == OUT_OF_MEMORY)
+        return (KernelRun){KERNEL_GPU_FULL, "it has too little free memory for a CUDA context"};
+    if (code == DEVICE_UNAVAILABLE)
+        return (KernelRun){KERNEL_GPU_BUSY, "another process has it to itself"};
+    if (code == JIT_NOT_FOUND || code == JIT_DISABLED)
+        return (KernelRun){KERNEL_NO_JIT, "the driver's PTX compiler is missing or switched off"};
+    if (failure)
+        return (KernelRun){KERNEL_FAILED, failure};
+    if (take_past(&outcome.out, "\nwrong\n"))
+        return (KernelRun){KERNEL_FAILED, "it gave a wrong result. Look for Xid lines in dmesg: "
+                                          "the GPU or its driver is faulty"};
+    return (KernelRun){KERNEL_PASSED, ""};
+}
+
+bool run_driver_kernel(const Gpu *gpu, KernelRun *run)
 {
     Outcome outcome;
-    int code = 0;
     if (!run_isolated(launch, (void *)gpu, deadline_seconds(KERNEL_SECONDS), &outcome))
         return false;
-    *failure = cuda_failure(&outcome, &code);
-    if (!*failure && take_past(&outcome.out, "\nwrong\n"))
-        *failure = "a minimal kernel ran, but gave a wrong result. Look for Xid lines in dmesg: "
-                   "the GPU or its driver is faulty";
-    *busy = code == OUT_OF_MEMORY || code == DEVICE_UNAVAILABLE;
+    *run = judge_run(outcome);
     return true;
 }

@@ -3,6 +3,15 @@
 
 #include "machine/gpu.h"
 
-// Sets `*failure` to NULL if it ran and gave the right values. `*busy` tells if others hold the
-// GPU.
-bool run_driver_kernel(const Gpu *gpu, const char **failure, bool *busy);
+typedef struct {
+    enum {
+        KERNEL_PASSED,
+        KERNEL_FAILED,
+        KERNEL_GPU_BUSY,
+        KERNEL_GPU_FULL,
+        KERNEL_NO_JIT, // the driver cannot compile PTX, which torch does not need
+    } state;
+    const char *detail; // "" if it passed
+} KernelRun;
+
+bool run_driver_kernel(const Gpu *gpu, KernelRun *run);

@@ -16,11 +16,18 @@ const Finding *first_fault(Findings findings)
     return NULL;
 }
 
+const Finding *fault_blaming(Findings findings, const char *blames)
+{
+    EACH(const Finding, finding, findings)
+        if (finding->is_fault && has_word(blames, finding->blame))
+            return finding;
+    return NULL;
+}
+
 bool refuse_findings(Findings findings)
 {
-    const Finding *fault = first_fault(findings);
-    return !fault || fail(same(fault->blame, "driver") && !same(fault->code, "driver-too-old")
-                              ? STATUS_DRIVER
-                              : STATUS_UNHEALTHY,
-                          "%s\n  Fix: %s", fault->evidence, fault->fix);
+    const Finding *driver = fault_blaming(findings, "driver"),
+                  *fault = driver ? driver : first_fault(findings);
+    return !fault || fail(driver ? STATUS_DRIVER : STATUS_UNHEALTHY, "%s\n  Fix: %s",
+                          fault->evidence, fault->fix);
 }

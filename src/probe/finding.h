@@ -14,5 +14,7 @@ typedef LIST(Finding) Findings;
 // Keeps one finding of each code and evidence.
 void findings_add(Findings *findings, Finding finding);
 const Finding *first_fault(Findings findings);
-// True if there is no fault; else the first one becomes the error.
+// The first fault whose blame is among the space-separated `blames`, or NULL.
+const Finding *fault_blaming(Findings findings, const char *blames);
+// True if there is no fault; else the driver's, or the first, becomes the error.
 bool refuse_findings(Findings findings);

@@ -6,6 +6,8 @@
 #include "probe/driver_kernel.h"
 #include "resolver/installed.h"
 
+#include <signal.h>
+
 #define CELL_SECONDS 120
 // A first import from a network file system can take minutes.
 #define IMPORT_SECONDS 600
@@ -54,34 +56,46 @@ static void choose_devices(Probe *probe, const Target *target, const Build *buil
         if (!gpus_have(present, gpu->capability))
             PUSH(absent, *gpu);
     if (absent.count)
-        probe->unproven = format("%s is unproven: it is not here to run on", gpus_text(absent));
+        probe->unproven =
+            format("it is unproven on %s, which %s", gpus_text(absent),
+                   driver_serves || !here.gpus.count ? "this machine lacks"
+                                                     : "this driver cannot run it on");
     else if (!present.count && build && !same(build->backend, "cpu") && target->kind != TARGET_CPU)
-        probe->unproven = "the GPU is unproven: none is here to run on";
+        probe->unproven = build->cuda ? "the GPU is unproven: none is here to run on"
+                                      : "the GPU is unproven: only NVIDIA GPUs are probed";
     if (!probe->devices.count)
         PUSH(probe->devices, (Device){"cpu", NULL});
 }
 
+static Finding driver_finding(const Device *device, KernelRun run)
+{
+    const char *gpu = format("%s, %s,", device->name, gpu_text(device->gpu));
+    if (run.state == KERNEL_FAILED)
+        return (Finding){"driver-fault", true, "driver",
+                         format("%s cannot run a minimal kernel: %s", gpu, run.detail),
+                         "mend the driver; no torch build will help"};
+    return (Finding){run.state == KERNEL_GPU_FULL ? "out-of-memory" : "device-busy", true, "busy",
+                     format("%s is in use: %s", gpu, run.detail),
+                     "wait for the processes that nvidia-smi lists, or choose another GPU with "
+                     "CUDA_VISIBLE_DEVICES"};
+}
+
+// Adds to `sound` the devices on which torch is worth trying.
 static bool check_driver(Probe *probe, Strings *sound)
 {
     EACH(const Device, device, probe->devices) {
-        const char *failure = NULL;
-        bool busy = false;
-        if (device->gpu && !run_driver_kernel(device->gpu, &failure, &busy))
+        KernelRun run = {KERNEL_PASSED, ""};
+        if (device->gpu && !run_driver_kernel(device->gpu, &run))
             return false;
+        const char *status = run.state == KERNEL_PASSED   ? "pass"
+                             : run.state == KERNEL_NO_JIT ? "skip"
+                                                          : "fail";
         if (device->gpu)
-            record_cell(probe, "driver", device->name, failure ? "fail" : "pass",
-                        failure ? failure : "");
-        if (!failure)
-            PUSH(*sound, device->name);
+            record_cell(probe, "driver", device->name, status, run.detail);
+        if (same(status, "fail"))
+            findings_add(&probe->findings, driver_finding(device, run));
         else
-            findings_add(
-                &probe->findings,
-                (Finding){
-                    busy ? "gpu-busy" : "driver", true, busy ? "busy" : "driver",
-                    format("%s %s: %s", gpu_text(device->gpu),
-                           busy ? "is busy or full" : "cannot run a minimal kernel", failure),
-                    busy ? "free the GPU (nvidia-smi lists its users), then run torchpick probe"
-                         : "mend the driver; no torch build will help"});
+            PUSH(*sound, device->name);
     }
     return true;
 }
@@ -106,18 +120,23 @@ static void read_events(Probe *probe, const Outcome *outcome, const char *alias)
         done |= same(kind, "done");
     }
     if (!done && !probe->import_error)
-        probe->import_error = format("Python stopped: %s", describe_outcome(outcome));
+        probe->import_error = outcome->signal == SIGALRM
+                                  ? "it hung and was stopped"
+                                  : format("Python stopped: %s", describe_outcome(outcome));
 }
 
 static bool run_cells(Probe *probe, const Python *python, Json *request, Strings variables,
                       const char *alias)
 {
-    int cell_seconds = deadline_seconds(CELL_SECONDS);
+    int cell_seconds = deadline_seconds(CELL_SECONDS),
+        import_seconds = deadline_seconds(IMPORT_SECONDS / 4) * 4;
+    json_set_number(request, "import_seconds", import_seconds);
     json_set_number(request, "cell_seconds", cell_seconds);
     const char *arguments[] = {python->executable, "-c", embedded_cells, json_print(request)};
+    // Python keeps its own time; this deadline is for a process that is stuck in the kernel.
     Command command = {.arguments = {arguments, 4, 4},
                        .variables = variables,
-                       .seconds = deadline_seconds(IMPORT_SECONDS / 4) * 4 +
+                       .seconds = import_seconds +
                                   cell_seconds * MOST_CELLS * json_int(request, "repeat")};
     Outcome outcome;
     if (!run_command(command, &outcome))
