@@ -121,6 +121,7 @@ def test_old_files_are_never_written_into(install, venv, tmp_path):
 
 
 def test_file_and_folder_change_places(install, index, venv, tmp_path):
+    index.page_caching = "no-store"
     index.add(Wheel("filelock", "98", {"a": "", "b/c.py": ""}))
     install("--compile")
     publish(index, {"a/c.py": "", "b": ""})

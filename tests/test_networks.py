@@ -147,11 +147,12 @@ def test_server_without_validators(install, index):
     install()
 
 
+@pytest.mark.parametrize("skip", [1, 3], ids=["while planning", "while downloading"])
 @pytest.mark.parametrize("hashed", [True, False], ids=["with a hash", "without"])
-def test_file_that_changes_midway(install, index, venv, hashed):
+def test_file_that_changes_midway(install, index, venv, hashed, skip):
     newer = large_torch()
     newer.files["torch/newer.py"] = ""
-    index.inject(TORCH, body=newer.to_bytes(), skip=1)
+    index.inject(TORCH, body=newer.to_bytes(), skip=skip)
     if hashed:
         assert "but the index says" in install(status=5).stderr
     else:

@@ -192,10 +192,10 @@ def test_mistyped_login_is_not_shown(install, index, password):
 
 
 def test_signed_addresses_are_not_shown_or_kept(install, torchpick, venv, index):
-    signed = index.origins["outside"] + "{path}?X-Amz-Signature=" + SECRET
+    signed = index.origins["files"] + "{path}?X-Amz-Signature=" + SECRET
     index.inject(host="pages", redirect=signed)
-    index.inject(host="files", redirect=signed)
-    index.inject(r"/torch-.*\.whl", host="outside", status=500, times=1)
+    index.inject(host="files", when=lambda request: "?" not in request.path, redirect=signed)
+    index.inject(r"/torch-.*\.whl\?", status=500, times=1)
     result = install()
     assert "X-Amz-Signature=****" in result.stderr
     assert_no_secret(result, torchpick.cache, venv.path)

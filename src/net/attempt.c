@@ -129,7 +129,10 @@ static bool store(Attempts *attempts, Str bytes)
         return fail(STATUS_NETWORK, "%s is over the limit of %s", attempts->url,
                     format_size(limit));
     } else if (request->limit) {
-        attempts->page = reallocate(attempts->page, filled + bytes.size);
+        if (filled + bytes.size > attempts->page_capacity) {
+            attempts->page_capacity = 2 * (size_t)(filled + bytes.size);
+            attempts->page = reallocate(attempts->page, attempts->page_capacity);
+        }
         memcpy(attempts->page + filled, bytes.data, bytes.size);
     } else if (!write_at(request->file, filled, bytes)) {
         return fail_within("downloading %s into a temporary file", attempts->url);

@@ -16,6 +16,7 @@ typedef struct Attempts {
     double not_before;
     bool judged, accepted, bad_range, no_resume, local_failure;
     char *page;
+    size_t page_capacity;
     char detail[CURL_ERROR_SIZE];
 } Attempts;
 

@@ -9,6 +9,7 @@
 #define TAIL_SIZE (32 * KIB)
 // Bytes that are cheaper to fetch than another request.
 #define NEIGHBOUR_GAP (48 * KIB)
+#define ZIP_END_SIZE 22
 
 static Source *new_source(const char *url)
 {
@@ -127,6 +128,14 @@ bool source_has(Source *source, Span span, Str *bytes)
     return found;
 }
 
+bool source_looks_shifted(Source *source)
+{
+    Str end;
+    return source->file == NO_HANDLE && source->size >= ZIP_END_SIZE &&
+           source_has(source, (Span){source->size - ZIP_END_SIZE, source->size}, &end) &&
+           !take(&end, "PK\5\6");
+}
+
 static bool fetch_missing(Source *source, const Span *spans, size_t count)
 {
     LIST(Request) requests = {0};
@@ -156,8 +165,13 @@ static bool fetch_missing(Source *source, const Span *spans, size_t count)
     if (!mishandled)
         return ok;
     uint64_t size = source->size;
-    return download_whole(source) &&
-           (size == source->size || fail(STATUS_NETWORK, "%s changed on the server", source->url));
+    if (!download_whole(source))
+        return false;
+    if (size == source->size)
+        return true;
+    source->extents.count = 0;
+    source->changed = true;
+    return fail(STATUS_NETWORK, "%s changed on the server. Run the command again", source->url);
 }
 
 bool source_prefetch(Source *source, const Span *spans, size_t count)

@@ -125,12 +125,24 @@ static void *open_wheel(void *context)
 {
     const Link *link = context;
     Source *source = source_open(link_url(link), link_fallback_url(link), false);
+    Wheel *wheel = source ? wheel_open(source, link->name.file) : NULL;
+    if (wheel || !source || !(source->changed || source_looks_shifted(source)))
+        return wheel;
+    if (!source->changed)
+        source = source_open(link_url(link), link_fallback_url(link), true);
     return source ? wheel_open(source, link->name.file) : NULL;
+}
+
+static void *reopen_wheel(void *context)
+{
+    const Wheel *stale = for_link("wheel", context, open_wheel);
+    return wheel_open(stale->zip->source, ((const Link *)context)->name.file);
 }
 
 const Wheel *link_open(const Link *link)
 {
-    return for_link("wheel", link, open_wheel);
+    const Wheel *wheel = for_link("wheel", link, open_wheel);
+    return wheel && wheel->zip->source->changed ? for_link("changed", link, reopen_wheel) : wheel;
 }
 
 const char *link_identity(const Link *link)
@@ -217,6 +229,8 @@ static void *load_evidence(void *context)
     const Wheel *wheel = link_open(link);
     Evidence *evidence =
         wheel ? evidence_read((Contents){.zip = wheel->zip}, link->name.name) : NULL;
+    if (wheel && !evidence && link_open(link) != wheel)
+        return load_evidence(context);
     if (wheel && !evidence)
         set_error_context("%s", link->name.file);
     if (evidence && identity)
