@@ -276,4 +276,3 @@ def test_every_string_of_the_real_wheels(real_wheels):
     assert len(requirements) > 100
     assert_agreement(questions)
     assert_same_wheels_in_same_order([path.name for path in paths])
-    print(len(paths), "wheels,", len(requirements), "requirements,", len(questions), "questions")

@@ -48,6 +48,7 @@ bool detect_command(Strings none)
         return false;
     machine.python = python ? abi_python_text(&python->abi) : "";
     machine.glibc = python ? python->abi.glibc : machine.glibc;
+    machine.musl = python && python->abi.musl;
     EACH(const char *, note, machine.notes)
         report(LEVEL_NOTE, "%s", *note);
     print_machine(&machine);

@@ -113,10 +113,14 @@ static const char *verdict_of(const Plan *plan)
     bool pinned = target->backend && target->gpus.count, newer_fits = false;
     EACH(const Requirement, spec, plan->wants.specs)
         pinned |= spec->specifier.count > 0;
-    EACH(Build *, build, plan->builds)
-        newer_fits |= !(*build)->reasons.count &&
-                      version_compare((*build)->version, plan->choice->version) > 0;
-    const char *where = plan->absence ? " on the index" : "";
+    const char *where = "";
+    EACH(Build *, build, plan->builds) {
+        if (version_compare((*build)->version, plan->choice->version) <= 0)
+            continue;
+        newer_fits |= !(*build)->reasons.count;
+        if ((*build)->reasons.count == 1 && has_reason(*build, REASON_ABSENT))
+            where = " on the index";
+    }
     if (target->kind == TARGET_BACKEND)
         return format("the newest %s build%s%s", target->backend, where,
                       pinned ? " that matches" : "");
@@ -134,7 +138,7 @@ static void print_explanation(const Plan *plan, const Sources *sources)
     EACH(const char *, warning, plan->warnings)
         print("%s.", *warning);
     EACH(const char *, note, plan->notes)
-        if (*note != plan->absence)
+        if (!strings_have(plan->rival_notes, *note))
             print("%s.", *note);
     print_pip_command(plan, sources);
 }

@@ -79,7 +79,13 @@ static const Python *planned_python(Machines machines)
         set_error(STATUS_USAGE, "'%s' is no glibc version such as 2.28", option(OPTION_GLIBC));
         return NULL;
     }
-    return python_described(version, platform, glibc ? glibc : GLIBC_ELSEWHERE);
+    Python *python = python_described(version, platform, glibc ? glibc : GLIBC_ELSEWHERE);
+    EACH(const Machine, machine, machines)
+        if (python && machine->musl && !flag(OPTION_GLIBC)) {
+            python->abi.glibc = 0;
+            python->abi.musl = MUSL_MINOR;
+        }
+    return python;
 }
 
 const Python *setup_planned_python(void)

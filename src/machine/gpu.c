@@ -37,8 +37,9 @@ static Strings telling_words(const char *name)
     PUSH(words, "mig");
     for (size_t i = 0; !same(words.items[i], "mig"); i++) {
         const char *word = words.items[i], *next = words.items[i + 1];
+        bool has_model = is_number(kept, 0) || kept.count > 1;
         // Memory, also as a virtual GPU's profile gives it: "A40-24Q".
-        if (is_number(words, i) && (same(next, "gb") || (i > 1 && has_word("g q c", next))))
+        if (is_number(words, i) && (same(next, "gb") || (has_model && has_word("g q c", next))))
             i++;
         else if (has_word(NUMBERED_IDLE_WORDS, word))
             i += is_number(words, i + 1) && !same(words.items[i + 2], "gb");

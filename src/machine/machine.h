@@ -8,6 +8,7 @@ typedef struct {
     const char *hostname, *platform;
     const char *python; // "3.12", or ""
     int glibc;          // 0 where there is none
+    bool musl;
     Driver driver;
     const char *libcuda; // or ""
     Gpus gpus;

@@ -16,6 +16,7 @@ Json *machine_json(const Machine *machine)
     json_set_text(json, "hostname", machine->hostname);
     json_set_text(json, "platform", machine->platform);
     json_set_text(json, "glibc", machine->glibc ? format("2.%d", machine->glibc) : NULL);
+    json_set_flag(json, "musl", machine->musl);
     json_set_text(json, "python", or_null(machine->python));
     json_set_text(json, "driver", or_null(machine->driver.version));
     json_set_text(json, "driver_cuda",
@@ -35,13 +36,24 @@ Json *machine_json(const Machine *machine)
     return json;
 }
 
+// Whether the key, if it has a value, is a version in quotes that starts with `major`.
+static bool check_version(const Json *json, const char *key, const char *major, const char *example)
+{
+    const Json *value = json_get(json, key);
+    const char *text = json_text(json, key);
+    return !value || cJSON_IsNull(value) ||
+           (cuda_parse(text) && starts_with(text, major) && consists_of(text, DIGITS ".t")) ||
+           fail(STATUS_USAGE, "its \"%s\" is no version such as \"%s\"", key, example);
+}
+
 static bool read_gpus(const Json *list, Gpus *gpus)
 {
     if (!cJSON_IsArray(list))
         return fail(STATUS_USAGE, "it has no list of \"gpus\"");
     EACH_JSON(item, list) {
-        int dotted = cuda_parse(json_text(item, "capability"));
-        if (dotted < 100 || dotted % 100 > 9)
+        const char *capability = json_text(item, "capability");
+        int dotted = cuda_parse(capability);
+        if (dotted < 100 || dotted % 100 > 9 || !consists_of(capability, DIGITS "."))
             return fail(STATUS_USAGE, "a GPU has no \"capability\" such as \"8.9\"");
         PUSH(*gpus, gpu_described(json_text(item, "name"), dotted / 100 * 10 + dotted % 100));
         LAST(*gpus).uuid = json_text(item, "uuid");
@@ -65,6 +77,7 @@ static bool read_machine(const Json *json, Machine *machine)
         .platform = platform,
         .python = json_text(json, "python"),
         .glibc = cuda_parse(json_text(json, "glibc")) % 100,
+        .musl = json_flag(json, "musl"),
         .driver = {json_text(json, "driver"), cuda_parse(json_text(json, "driver_cuda")),
                    json_flag(json, "wsl") || starts_with(platform, "windows")},
         .libcuda = json_text(json, "libcuda"),
@@ -72,7 +85,10 @@ static bool read_machine(const Json *json, Machine *machine)
     };
     if (!is_platform_name(platform))
         return fail(STATUS_USAGE, "its platform '%s' is unknown", platform);
-    if (!read_gpus(json_get(json, "gpus"), &machine->gpus))
+    if (!check_version(json, "glibc", "2.", "2.28") ||
+        !check_version(json, "python", "3.", "3.12") ||
+        !check_version(json, "driver_cuda", "", "13.0") ||
+        !read_gpus(json_get(json, "gpus"), &machine->gpus))
         return false;
     if (*machine->driver.version ? !is_driver_version(machine->driver.version)
                                  : machine->gpus.count && !machine->driver.cuda)

@@ -144,9 +144,9 @@ Python *python_query(const char *executable, Notebook notebook)
         return NULL;
     }
     int glibc = cuda_parse(json_text(answer, "glibc")) % 100;
-    python->abi =
-        (Abi){(int)python->version->release.items[1], json_flag(answer, "free_threaded"),
-              format("linux-%s", json_text(markers, "platform_machine")), glibc, glibc ? 0 : 2};
+    python->abi = (Abi){(int)python->version->release.items[1], json_flag(answer, "free_threaded"),
+                        format("linux-%s", json_text(markers, "platform_machine")), glibc,
+                        glibc ? 0 : MUSL_MINOR};
     EACH_JSON(marker, markers)
         map_put(&python->markers, marker->string, json_text(markers, marker->string));
     read_folders(answer, python);

@@ -3,6 +3,9 @@
 
 #include "packaging/tags.h"
 
+// Every musl that runs a current Python is 1.2.
+#define MUSL_MINOR 2
+
 typedef struct {
     Abi abi;
     const Version *version;

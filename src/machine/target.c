@@ -93,8 +93,12 @@ static bool complete_from_here(TargetOptions options, Machine *described)
                 format("the GPUs of a %s machine cannot be seen from here", options.platform);
         return true;
     }
-    if (!machine_detect(&here, &driver_absent))
+    if (!machine_detect(&here, &driver_absent)) {
+        if (driver_absent && options.backend && !described->gpus.count)
+            PUSH(described->notes, format("--backend is not checked against a GPU, because %s",
+                                          last_error()->message));
         return driver_absent && (options.backend || described->gpus.count);
+    }
     if (options.driver)
         here.driver = (Driver){options.driver, 0, here.driver.windows};
     if (described->gpus.count) {
@@ -117,6 +121,7 @@ static TargetKind kind_of(const Target *target)
 bool target_find(TargetOptions options, Target *target)
 {
     *target = (Target){.backend = options.backend,
+                       .driver.version = "",
                        .or_cpu = options.or_cpu,
                        .is_described = options.gpus.count || options.machine_files.count};
     Machine described;

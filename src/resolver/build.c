@@ -2,11 +2,24 @@
 
 const char *reason_code_name(ReasonCode code)
 {
-    static const char *const names[] = {"no-kernels",   "cudnn",       "driver",
-                                        "musl",         "glibc",       "python",
-                                        "companion",    "needs-sdist", "installed-package",
-                                        "dependencies", "backend",     "pin",
-                                        "not-on-index", "unreachable", "outranked"};
+    static const char *const names[] = {
+        [REASON_KERNELS] = "no-kernels",
+        [REASON_CUDNN] = "cudnn",
+        [REASON_DRIVER] = "driver",
+        [REASON_MUSL] = "musl",
+        [REASON_GLIBC] = "glibc",
+        [REASON_PYTHON] = "python",
+        [REASON_COMPANION] = "companion",
+        [REASON_SDIST] = "needs-sdist",
+        [REASON_DEPENDENT] = "installed-package",
+        [REASON_DEPENDENCIES] = "dependencies",
+        [REASON_YANKED] = "yanked",
+        [REASON_BACKEND] = "backend",
+        [REASON_PIN] = "pin",
+        [REASON_ABSENT] = "not-on-index",
+        [REASON_UNREACHABLE] = "unreachable",
+        [REASON_OUTRANKED] = "outranked",
+    };
     return names[code];
 }
 

@@ -11,18 +11,22 @@ typedef struct {
     Map by_text; // "2.14.1+cu126" to its build
 } Gathering;
 
-static bool is_wanted_version(const Gathering *gathering, const Link *link)
+static bool is_pinned(const Wants *wants)
 {
-    const Version *version = link->name.version;
-    bool pinned = false, prereleases = !same(gathering->sources->channel, "stable");
+    EACH(const Requirement, spec, wants->specs)
+        if (same(spec->name, "torch") && specifier_pin(spec->specifier))
+            return true;
+    return false;
+}
+
+static bool is_wanted_version(const Gathering *gathering, const Version *version)
+{
+    bool prereleases = !same(gathering->sources->channel, "stable");
     EACH(const Requirement, spec, gathering->wants->specs)
-        if (same(spec->name, "torch")) {
-            pinned |= specifier_pin(spec->specifier) != NULL;
-            prereleases |= specifier_names_prerelease(spec->specifier);
-        }
+        prereleases |= same(spec->name, "torch") && specifier_names_prerelease(spec->specifier);
     return (prereleases || !version_is_prerelease(version)) &&
-           (pinned ||
-            (!link->yanked && compare_dotted(version->public, LAST(build_records).torch) >= 0));
+           (is_pinned(gathering->wants) ||
+            compare_dotted(version->public, LAST(build_records).torch) >= 0);
 }
 
 static Build *build_for(Gathering *gathering, const Version *version, const char *backend,
@@ -73,7 +77,7 @@ static void add_listed(Gathering *gathering, Links listed, Origin origin, const 
     const Python *python = gathering->target->python;
     Links wanted = {0};
     EACH(const Link *, link, listed)
-        if (is_wanted_version(gathering, *link) &&
+        if (is_wanted_version(gathering, (*link)->name.version) &&
             (origin != FROM_FOLDER || belongs_to_folder(gathering->sources, *link, folder)))
             PUSH(wanted, *link);
     gathering->catalog->any_listed |= origin != FROM_GENERAL && wanted.count;
@@ -91,6 +95,8 @@ static void add_listed(Gathering *gathering, Links listed, Origin origin, const 
             build->link = *link;
             build->origin = origin;
             build->folder = origin == FROM_GENERAL ? "" : backend;
+            if ((*link)->yanked && !is_pinned(gathering->wants))
+                add_finding(build, REASON_YANKED, "it is yanked, so only a pin takes it");
         }
     }
     EACH(const Link *, link, wanted)

@@ -208,6 +208,28 @@ static bool refuse_missed(const Plan *plan, const Catalog *catalog, const Build 
     return fail(STATUS_NETWORK, "cannot get torch %s: %s%s", build_text(missed), cause, offer);
 }
 
+static void add_rival_note(Plan *plan, const char *note)
+{
+    PUSH(plan->notes, note);
+    PUSH(plan->rival_notes, note);
+}
+
+// The user cannot foresee what only the wheels told against a newer torch.
+static void note_passed_over(Plan *plan)
+{
+    EACH(Build *, each, plan->builds) {
+        const Build *build = *each;
+        if (build == plan->choice)
+            return;
+        if (build->examined && build->reasons.count &&
+            version_compare(build->version, plan->choice->version) > 0) {
+            add_rival_note(plan, format("Passing over torch %s: %s", build_text(build),
+                                        build->reasons.items[0].text));
+            return;
+        }
+    }
+}
+
 // An outage must never turn into an older torch without a word.
 static bool check_nothing_was_missed(const Order *order, Plan *plan, const Catalog *catalog)
 {
@@ -234,8 +256,10 @@ static bool check_nothing_was_missed(const Order *order, Plan *plan, const Catal
                                  catalog->unreachable ? "cannot be read" : "lacks the build",
                                  build_text(choice)));
     else if (choice && absent && choice->origin == FROM_FOLDER)
-        PUSH(plan->notes, plan->absence = format("torch %s would fit, but the index lacks it",
-                                                 build_text(absent)));
+        add_rival_note(plan,
+                       format("torch %s would fit, but the index lacks it", build_text(absent)));
+    if (choice)
+        note_passed_over(plan);
     return true;
 }
 

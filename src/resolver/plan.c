@@ -226,6 +226,17 @@ static void add_notes(Plan *plan, TargetKind asked)
              format("torch.compile needs %s or newer, so it will not work on %s",
                     capability_text(OLDEST_COMPILED_GPU),
                     target->gpus.count > 1 ? gpu_text(target->gpus.items) : "this GPU"));
+}
+
+static void add_warnings(Plan *plan)
+{
+    const Target *target = &plan->target;
+    const Build *choice = plan->choice;
+    EACH(const Pick, pick, plan->picks)
+        if (pick->link && pick->link->yanked)
+            PUSH(plan->warnings,
+                 format("%s %s is yanked from its index, and taken only because it is pinned",
+                        pick->name, pick->version->text));
     EACH(const char *, defect, choice->defects)
         PUSH(plan->warnings,
              format("torch %s is the best that fits, but %s", build_text(choice), *defect));
@@ -252,6 +263,7 @@ bool plan_make(const Order *order, Plan *plan)
     if (!plan->choice && !choose_anew(order, plan))
         return false;
     add_notes(plan, order->target->kind);
+    add_warnings(plan);
     return find_leaving(order, plan);
 }
 

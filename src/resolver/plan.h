@@ -23,7 +23,7 @@ typedef struct {
     Picks picks;      // torch first; empty if only the records were asked
     Packages leaving; // those that the picks replace, and those that nothing needs any more
     Strings notes, warnings;
-    const char *absence; // the note, if any, that the index lacks a better build
+    Strings rival_notes; // those of the notes that only repeat why a better build lost
 } Plan;
 
 // On failure the plan still holds the builds, with the reasons why each lost.

@@ -44,7 +44,7 @@ static const Python *take_python(Str *line)
     const char *platform = next_field(line);
     int glibc = (int)strtol(next_field(line), NULL, 10);
     Python *python = python_described(version, platform, glibc);
-    python->abi.musl = glibc ? 0 : 2;
+    python->abi.musl = glibc ? 0 : MUSL_MINOR;
     return python;
 }
 
