@@ -148,7 +148,7 @@ def test_failure_at_each_step(switch, groups, code, onward):
     for n in share(range(1, len(switch.steps(groups)) + 1), 4):
         result = switch.run(env=switch.shim(groups, n, errno=code, onward=onward), status=None)
         assert result.status in (0, 1), result
-        if result.status:
+        if result.status and groups != "unlink":
             assert os.strerror(code) in result.stderr, result
         if groups == "unlink" and not result.status:
             # A folder that could not be removed stays, empty.

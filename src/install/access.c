@@ -112,7 +112,9 @@ bool environment_check_writable(const Python *python, bool break_system_packages
                     "%s is managed by the system. Use --venv DIR, or --break-system-packages%s",
                     python->executable, message);
     }
-    return (make_folders(python->purelib) && is_writable(python->purelib)) ||
+    if (!make_folders(python->purelib))
+        return fail(STATUS_OTHER, "%s. Use --venv DIR", last_error()->message);
+    return is_writable(python->purelib) ||
            fail(STATUS_OTHER, "%s cannot be written to. Use --venv DIR", python->purelib);
 }
 
