@@ -188,8 +188,8 @@ def test_download_for_windows(torchpick, venv):
 
 def test_pylock_for_windows(torchpick, venv):
     path = export(torchpick, "pylock", "pylock.toml", *WINDOWS, "--driver", "580")
-    target = ("--python-version", "3.12", "--python-platform", "windows", "--target", "out")
-    assert "win_amd64" in path.read_text()
-    assert torchpick.uv(venv, "install", "-r", path, status=None).status
+    target = ("--python-platform", "windows", "--target", "out")
+    assert "cp312-win_amd64" in path.read_text()
+    assert torchpick.uv(venv, "install", "-r", path, status=None).status != 0
     path = export(torchpick, "pylock", "pylock.toml", *WINDOWS[:2], "--cpu")
-    assert "torch==2.15.0+cpu" in torchpick.uv(venv, "install", "-r", path, *target[2:]).stderr
+    assert "torch==2.15.0+cpu" in torchpick.uv(venv, "install", "-r", path, *target).stderr

@@ -3,6 +3,7 @@
 import codecs
 
 import pytest
+from support.environments import Venv
 from support.peers import ADA, BLACKWELL, PASCAL, activate
 from support.world import pure_wheel
 
@@ -120,8 +121,31 @@ def test_a_pin_that_cannot_run_changes_nothing(install, torchpick, index, venv, 
     index.add(pure_wheel("old", "1.0", ["torch==2.5.1"]))
     said = install("torch\nold\n", status=3).stderr
     assert "nothing was changed" in said and "no kernels for 12.0" in said
-    assert "torch==2.5.1" in said
+    assert "torch==2.5.1" in said and "+xpu\n" not in said
     assert not venv.installed()
+
+
+def test_an_own_pin_that_cannot_run_is_refused_by_torchpick(install, torchpick, venv):
+    activate(torchpick, venv, "uv")
+    install("torch", "--no-probe")
+    said = install("torch==2.15.0\nneeds-torch\n", status=3).stderr
+    assert "no kernels for 6.1" in said and "uv cannot resolve" not in said
+
+
+def test_an_editable_project_and_a_new_environment(torchpick, venv, index):
+    activate(torchpick, venv, "uv")
+    wheel = pure_wheel("app", "1.0", ["torch==2.8.0"]).write(torchpick.cwd)
+    (torchpick.cwd / "pyproject.toml").write_text(
+        '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
+    )
+    (torchpick.cwd / "backend.py").write_text(
+        "import os, shutil\ndef build_editable(folder, *rest, **more):\n"
+        f"    return os.path.basename(shutil.copy({str(wheel)!r}, folder))\n"
+    )
+    (torchpick.cwd / "dev.txt").write_text("-e .\n")
+    torchpick("install", "--cpu", "--venv", "new", "-r", "dev.txt")
+    installed = Venv(torchpick.cwd / "new").installed()
+    assert (installed["app"], installed["torch"]) == ("1.0", "2.8.0+cpu")
 
 
 def test_an_unknown_package_changes_nothing(install, torchpick, venv):

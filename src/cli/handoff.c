@@ -7,26 +7,29 @@
 #include "probe/audit.h"
 #include "resolver/installed.h"
 
-// An installed torch that fits must stay allowed, whatever its origin.
-static const Package *fitting_torch(const Order *order)
+// An installed torch that fits and is wanted must stay allowed, whatever its origin.
+static const Build *fitting_torch(const Order *order)
 {
     Build *build = installed_build(order->environment);
-    if (build)
-        judge(build, order->target, &(Wants){0});
-    return build && !build->reasons.count ? environment_find(order->environment, "torch") : NULL;
+    if (!build)
+        return NULL;
+    EACH(const Requirement, spec, order->specs)
+        if (same(spec->name, "torch") && !build_satisfies(build, spec->specifier))
+            return NULL;
+    judge(build, order->target, &(Wants){0});
+    return build->reasons.count ? NULL : build;
 }
 
-bool handoff_steer(const Order *order, Steering *steering)
+bool handoff_steer(const Order *order, bool with_notes, Steering *steering)
 {
-    const Package *kept = fitting_torch(order);
-    const Build *installed = kept ? installed_build(order->environment) : NULL;
+    const Build *kept = fitting_torch(order);
     Target target = *order->target;
     Environment empty = {.python = target.python};
     *steering = (Steering){0};
     // With no GPU to go by, the installed build's backend stands for the target.
-    if (installed && *installed->backend && !target.gpus.count && target.kind != TARGET_CPU) {
-        target.backend = installed->backend;
-        target.kind = same(installed->backend, "cpu") ? TARGET_CPU : TARGET_BACKEND;
+    if (kept && *kept->backend && !target.gpus.count && target.kind != TARGET_CPU) {
+        target.backend = kept->backend;
+        target.kind = same(kept->backend, "cpu") ? TARGET_CPU : TARGET_BACKEND;
     }
     Order anew = {.target = &target,
                   .environment = &empty,
@@ -36,7 +39,7 @@ bool handoff_steer(const Order *order, Steering *steering)
     Plan plan;
     if (!plan_make(&anew, &plan) && (!kept || !keep_going()))
         return false;
-    if (!kept && !order->specs.count)
+    if (with_notes && !kept)
         report_plan_notes(&plan);
     return steering_make(&plan, order->sources, named_general_index(),
                          kept ? order->environment : &empty, steering);

@@ -5,7 +5,7 @@
 
 // Works out what fits as if the environment were empty, and steers by that. Whatever the result,
 // handoff_end() must follow.
-bool handoff_steer(const Order *order, Steering *steering);
+bool handoff_steer(const Order *order, bool with_notes, Steering *steering);
 void handoff_end(const Steering *steering);
 // Says which versions of torch the command was denied, and why.
 void handoff_explain_failure(const Steering *steering, const Target *target);

@@ -226,7 +226,7 @@ static bool rehearse(Install *install, const Peer *peer, Strings *pins)
     report(LEVEL_NOTE, "Asking %s what the other requirements need of torch", peer->name);
     // uv takes the same lock even for a dry run, so the environment is read again afterwards.
     environment_unlock();
-    bool ok = handoff_steer(order, &steering) &&
+    bool ok = handoff_steer(order, false, &steering) &&
               peer_command(peer, &install->files, &steering, &command) &&
               peer_rehearse(command, &steering, pins);
     handoff_end(&steering);
@@ -261,7 +261,7 @@ static bool hand_over(Install *install, const Peer *peer)
     Command command;
     int status = 0;
     bool torch_changed = install->changed;
-    bool ok = handoff_steer(&order, &steering) &&
+    bool ok = handoff_steer(&order, false, &steering) &&
               peer_command(peer, &install->files, &steering, &command);
     if (ok && flag(OPTION_QUIET))
         PUSH(command.arguments, "--quiet");

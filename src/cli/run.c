@@ -24,7 +24,7 @@ bool run_steered_command(Strings command)
     Steering steering;
     int status = 0;
     defer_interruptions();
-    bool ok = handoff_steer(&order, &steering) &&
+    bool ok = handoff_steer(&order, true, &steering) &&
               handoff_run(peer_steer(command, &steering), &order, &status);
     if (status)
         handoff_explain_failure(&steering, &target);

@@ -182,16 +182,37 @@ static bool read_pip_pins(const char *report_path, Strings *pins)
     return true;
 }
 
-// pip prints which requirements conflict on stdout, and the verdict on stderr.
-static bool refuse_unresolved(const char *name, const Outcome *outcome, const Steering *steering)
+// uv spells out our constraints, one line for each gap between two builds.
+static Str without_ranges(Str text)
 {
-    Str conflict = outcome->out;
-    const char *said = describe_outcome(outcome);
+    Buffer kept = {0};
+    bool in_list = false;
+    for (Str line; take_line(&text, &line);) {
+        const char *words = str_copy(str_trim(line));
+        bool is_range = starts_with(words, "torch") && strpbrk(words, "<>") && !strchr(words, ' ');
+        if (!is_range || !in_list)
+            append(&kept, "%s\n", is_range ? "    (the builds that fit)" : str_copy(line));
+        in_list = is_range;
+    }
+    return str(buffer_text(&kept));
+}
+
+static const char *complaint(Outcome outcome)
+{
+    // pip lists the requirements that conflict on stdout, and only its verdict on stderr.
+    Str conflict = outcome.out;
     if (take_past(&conflict, "The conflict is caused by:\n")) {
         Str advice = conflict;
         conflict.size -= take_past(&advice, "\n\n") ? advice.size + 2 : 0;
-        said = format("These conflict:\n%.*s", SLICE(conflict));
+        outcome.err = conflict;
     }
+    outcome.err = without_ranges(outcome.err);
+    return describe_outcome(&outcome);
+}
+
+static bool refuse_unresolved(const char *name, const Outcome *outcome, const Steering *steering)
+{
+    const char *said = complaint(*outcome);
     bool about_torch = strstr(said, "torch") && steering->shut_out.count;
     return fail(about_torch ? STATUS_NO_FIT : STATUS_OTHER,
                 "%s cannot resolve the requirements, so nothing was changed:\n%s%s%s", name, said,
