@@ -132,7 +132,10 @@ def test_cudnn_has_no_run_time_compiler_to_blame(inspect):
 
 @pytest.mark.parametrize(
     ("replaced", "fault"),
-    [("cudnn_ops.h", "cudnn_ops.h says cuDNN 9.5.1, but"), (".h", "9.5.1, but METADATA says 9.2")],
+    [
+        ("cudnn_ops.h", "cudnn_ops.h says cuDNN 9.5.1, but"),
+        (".h", "version.h says cuDNN 9.5.1, but"),
+    ],
 )
 def test_cudnn_that_disagrees_with_itself(replaced, fault, inspect, torchpick, index, venv):
     older = cudnn_wheel("9.5.1.17", 13).files
@@ -141,7 +144,8 @@ def test_cudnn_that_disagrees_with_itself(replaced, fault, inspect, torchpick, i
     assert fault in inspect(wheel)["cudnn"]["disagreements"][0]
     assert fault in inspect(wheel, "--verify", status=5)["mismatches"][0]
     index.add(wheel)
-    assert fault in install(torchpick, venv, "torch==2.14.1", status=5).stderr
+    error = install(torchpick, venv, "torch==2.14.1", status=5).stderr
+    assert "9.5.1, but" in error and wheel.filename in error
 
 
 @pytest.mark.parametrize("library", [elf, pe])

@@ -43,8 +43,8 @@ def pages() -> list:
     entry = {"filename": file, "url": f"../{file}", "hashes": {"sha256": HASH}, "yanked": "why"}
     entry |= {"requires-python": ">=3.9", "core-metadata": {"sha256": HASH}}
     return [
-        f'<html><!-- x --><base href="http://127.0.0.2/simple/"><A HREF="{file}#sha256={HASH}" '
-        f"data-requires-python='&gt;=3.9&#44;&#x3c;4' data-core-metadata=sha256={HASH} data-yanked>",
+        f'<!-- x --><base href="http://127.0.0.2/simple/"><A HREF="{file}#sha256={HASH}" '
+        f"data-requires-python='&gt;=3&#44;&#x3c;4' data-core-metadata=sha256={HASH} data-yanked>",
         '<a href="cu130/">x</a><a href="/a%2B1.tar.gz?x=1" data-dist-info-metadata=false><form>',
         '<a href="//127.0.0.3/simple/a b/a-1-py3-none-any.whl">'.encode("utf-16"),
         json.dumps({"meta": {"api-version": "1.1"}, "files": [entry]}),
@@ -73,7 +73,7 @@ def all_seeds() -> dict:
         "zip": zips(),
         "metadata": [
             torch.metadata(),
-            "\ufeffName: A.b\r\nVersion: 1!2.0rc1\r\nLicense: a\r\n b\r\nRequires-Dist: c>=1.*,\r\n",
+            "\ufeffName: A.b\r\nVersion: 1!2rc1\r\nLicense: a\r\n b\r\nRequires-Dist: c>=1.*,\r\n",
         ],
         "record": [torch.record(torch.members()[:3]), '"a,""b",sha512=YQ==,"1",x\r\n\\c,,\n'],
         "headers": [
