@@ -84,7 +84,7 @@ def test_no_torch(torchpick):
     ("gpu", "driver", "code", "words"),
     [
         ("6.1", "580.95.05", "no-kernels", "no kernels for 6.1 (it has 7.5 to 12.0), take cu126"),
-        ("9.0", "550.54.14", "old-driver", "needs driver 580.0 or newer, take cu126"),
+        ("9.0", "550.54.14", "old-driver", "needs driver 580 or newer, take cu126"),
     ],
 )
 def test_a_build_that_does_not_fit(torchpick, venv, healthy, gpu, driver, code, words):
@@ -231,9 +231,11 @@ def test_repair_keeps_a_gpu_build_where_no_gpu_is(torchpick, venv, sysroot, heal
     assert venv.installed() == before
 
 
-@pytest.mark.parametrize("name", ["torch/version.py", "torch/__init__.py", "torch"])
+@pytest.mark.parametrize(
+    "name", ["torch/version.py", "torch/__init__.py", "torch", "torch-*/METADATA"]
+)
 def test_a_torch_without_the_files_that_describe_it(torchpick, venv, healthy, name):
-    path = venv.site / name
+    path = next(venv.site.glob(name))
     (shutil.rmtree if path.is_dir() else os.unlink)(path)
     cure(torchpick, "files-missing")
     assert venv.installed()["torch"] == "2.13.0+cu130"
@@ -321,6 +323,29 @@ def test_an_install_that_was_cut_short(torchpick, venv, shims, healthy):
     torchpick("install", "--upgrade", "--no-probe", env=kill, status=-9)
     cure(torchpick, "unfinished-install")
     venv.assert_whole()
+
+
+def test_a_clean_audit_never_prescribes_a_repair(torchpick, healthy):
+    torchpick.env["STANDIN_TORCH_FAULT"] = (
+        "import=raise:libgomp.so.1: cannot open shared object file"
+    )
+    finding = only_finding(doctor(torchpick, status=6), "missing-library")
+    assert "libgomp" in finding["evidence"] and "--repair" not in finding["fix"]
+    assert "--repair" not in torchpick("install", "--repair", status=6).stderr
+
+
+def test_a_gpu_that_nothing_serves(torchpick, healthy):
+    torchpick.use_gpus("3.0", driver="470.256.02")
+    finding = only_finding(doctor(torchpick, status=6), "no-kernels")
+    assert "no build that torchpick knows of" in finding["evidence"]
+
+
+def test_conda_is_asked_to_remove_its_own_torch(torchpick, venv, healthy):
+    rewrite(next(venv.site.glob("torch-*/INSTALLER")), b"conda\n")
+    assert doctor(torchpick)["findings"] == []
+    torchpick.use_gpus("6.1")
+    fix = only_finding(doctor(torchpick, status=6), "no-kernels")["fix"]
+    assert fix.startswith(f"conda remove -p {venv.path} --force -y pytorch && torchpick install")
 
 
 def test_json_is_safe_to_paste(torchpick, make_venv, index):

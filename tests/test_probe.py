@@ -198,6 +198,19 @@ def test_only_local_gpus_of_a_described_target_are_probed(torchpick, install):
     assert "12.0" in report["unproven"]
 
 
+def test_a_described_target_is_probed_whatever_the_local_driver_does(torchpick, install):
+    install()
+    assert "unproven on GPU 9.0" in torchpick("probe", "--gpu", "9.0").stdout
+    for broken in ({"fault": "cuInit=803"}, {"driver": "550.54.14"}):
+        torchpick.use_gpus("9.0", **broken)
+        result = torchpick("probe", "--gpu", "9.0", "--driver", "580")
+        assert "on the CPU; it is unproven on GPU 9.0" in result.stdout
+        assert "The driver here is not used" in result.stderr
+    torchpick.use_gpus("7.5")
+    text = torchpick("probe", "--gpu", "7.5+", "--driver", "580").stdout
+    assert "unproven on the rest of GPU 7.5 and newer" in text
+
+
 def test_the_working_directory_hides_no_module(torchpick, healthy):
     for name in ("torch", "json", "glob", "signal"):
         (torchpick.cwd / f"{name}.py").write_text("raise SystemExit('the wrong module')")

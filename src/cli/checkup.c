@@ -5,6 +5,7 @@
 #include "cli/setup.h"
 #include "cli/views.h"
 #include "install/journal.h"
+#include "probe/remedy.h"
 
 bool checkup_begin(Checkup *checkup)
 {
@@ -46,6 +47,8 @@ bool checkup_probe(Checkup *checkup)
     if (!checkup->probe)
         return false;
     Findings audited = checkup->findings;
+    if (checkup->is_audited && !first_fault(audited))
+        rule_out_repair(checkup->probe->findings, checkup->environment->python);
     EACH(const Finding, finding, checkup->probe->findings)
         if (!is_explained(audited, finding))
             findings_add(&checkup->findings, *finding);

@@ -8,6 +8,7 @@ typedef struct {
     const Environment *environment;
     ProbeOptions options;
     Findings findings;
+    bool is_audited;
     Probe *probe; // NULL until one has run
 } Checkup;
 

@@ -27,6 +27,7 @@ bool doctor_command(Strings none)
     checkup.findings = audit_environment(checkup.environment, &checkup.target, true,
                                          checkup.options.install_command)
                            .findings;
+    checkup.is_audited = true;
     const Package *torch = environment_find(checkup.environment, "torch");
     if ((torch && !flag(OPTION_NO_PROBE) && !probe_and_show(&checkup)) || !checkup_finish(&checkup))
         return false;

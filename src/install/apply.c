@@ -89,7 +89,7 @@ static bool roll_back(const Python *python)
 }
 
 // False if the probe's findings are a reason to go back.
-static bool accept_probed(const Plan *plan, Findings findings)
+static bool accept_probed(const Plan *plan, Findings findings, bool is_repair)
 {
     const Finding *fault = fault_blaming(findings, "build install");
     if (!fault)
@@ -99,9 +99,10 @@ static bool accept_probed(const Plan *plan, Findings findings)
     if (plan->choice->link && same(fault->blame, "build"))
         return name_next_build(plan);
     return fail(STATUS_UNHEALTHY, "%s\n  The environment is as it was. %s", last_error()->message,
-                plan->choice->link ? "A package that was there already may be damaged: add "
-                                     "--repair to this command"
-                                   : format("Fix: %s", fault->fix));
+                plan->choice->link && !is_repair
+                    ? "A package that was there already may be damaged: add "
+                      "--repair to this command"
+                    : format("Fix: %s", fault->fix));
 }
 
 bool plan_apply(const Plan *plan, const Environment *environment, ApplyOptions options,
@@ -120,7 +121,10 @@ bool plan_apply(const Plan *plan, const Environment *environment, ApplyOptions o
         !(applied->probe = probe_run(environment_read(python), &plan->target, *options.probe)))
         return roll_back(python);
     Findings findings = applied->probe ? applied->probe->findings : (Findings){0};
-    if (changes && (!accept_probed(plan, findings) || !keep_going() || !journal_commit(python)))
+    if (options.rehash)
+        rule_out_repair(findings, python);
+    if (changes && (!accept_probed(plan, findings, options.rehash) || !keep_going() ||
+                    !journal_commit(python)))
         return roll_back(python);
     applied->changed = changes;
     return refuse_findings(findings);

@@ -29,7 +29,7 @@ static const char *ptxas_since(int cuda, const Package *triton)
     return NULL;
 }
 
-static void audit_ptxas(const Package *triton, const Gpu *gpu, const char *install_command,
+static bool audit_ptxas(const Package *triton, const Gpu *gpu, const char *install_command,
                         Findings *findings)
 {
     const CapabilityRecord *record = capability_record(gpu->capability);
@@ -42,7 +42,7 @@ static void audit_ptxas(const Package *triton, const Gpu *gpu, const char *insta
     ptxas = variable(override) ? variable(override) : ptxas;
     int cuda = record && record->first_cuda ? ptxas_cuda(ptxas) : 0;
     if (!cuda || cuda >= record->first_cuda)
-        return;
+        return true;
     const char *newer = ptxas_since(record->first_cuda, triton);
     warn(findings, "old-ptxas",
          format("torch.compile will fail: %s is from CUDA %s, and %s needs %s", ptxas,
@@ -50,6 +50,7 @@ static void audit_ptxas(const Package *triton, const Gpu *gpu, const char *insta
          newer                ? format("export %s=%s", override, shell_quote(newer))
          : variable(override) ? format("unset %s", override)
                               : format("%s --upgrade", install_command));
+    return false;
 }
 
 static void audit_compiler(Findings *findings)
@@ -76,5 +77,6 @@ void audit_compile(const Environment *environment, const Target *target,
              format("torch.compile will fail: there is no Python.h in %s", python->include),
              format("apt-get install -y python3.%d-dev", python->abi.minor));
     EACH(const Gpu, gpu, target->gpus)
-        audit_ptxas(triton, gpu, install_command, findings);
+        if (!audit_ptxas(triton, gpu, install_command, findings))
+            break;
 }

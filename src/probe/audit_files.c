@@ -34,7 +34,7 @@ static bool check_file(void *context, size_t index)
     return true;
 }
 
-// Bytecode comes and goes, and some official wheels misstate their own METADATA.
+// Bytecode comes and goes, and installers rewrite their bookkeeping.
 static bool is_checkable(const OwnedFile *file)
 {
     return *file->hash && !ends_with(file->path, ".pyc") &&
@@ -126,9 +126,15 @@ static void add_checks(Survey *survey, const Package *package, PathResolver *res
         map_get(&survey->closure, package->name))
         report_no_record(survey, package);
     claims_add(&survey->claims, files);
-    EACH(const OwnedFile, file, files)
-        if (is_checkable(file))
-            PUSH(survey->checks, (Check){file, NULL});
+    const char *metadata = path_join(package->dist_info, "METADATA");
+    EACH(OwnedFile, file, files) {
+        // Some official wheels misstate their own METADATA, so it need only be there.
+        if (same(file->path, metadata))
+            *file = (OwnedFile){file->path, "", -1, package, file->next_claim};
+        else if (!is_checkable(file))
+            continue;
+        PUSH(survey->checks, (Check){file, NULL});
+    }
 }
 
 void audit_files(const Environment *environment, bool hash_files, const char *repair, Audit *audit)

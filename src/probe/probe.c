@@ -36,34 +36,55 @@ static void record_cell(Probe *probe, const char *name, const char *device, cons
     cell->failures += same(status, "fail");
 }
 
+// A described target says nothing of this machine, which may have no driver or an older one.
+static Gpus usable_gpus(const Target *target, const Build *build)
+{
+    Machine here;
+    if (!target->is_described)
+        return target->gpus.count ? target->machines.items[0].gpus : (Gpus){0};
+    if (target->kind != TARGET_GPUS)
+        return (Gpus){0};
+    if (!machine_detect(&here, &(bool){false})) {
+        report(LEVEL_NOTE, "The driver here is not used: %s", last_error()->message);
+        return (Gpus){0};
+    }
+    if (here.gpus.count && build && driver_reach(here.driver).family < build->cuda / 100) {
+        report(LEVEL_NOTE, "The driver here is not used: it is too old for torch %s",
+               build_text(build));
+        return (Gpus){0};
+    }
+    return here.gpus;
+}
+
+static const char *unproven_text(const Target *target, const Build *build, Gpus probed)
+{
+    Gpus absent = {0};
+    bool any_implied = false;
+    EACH(const Gpu, gpu, target->gpus)
+        if (!gpus_have(probed, gpu->capability)) {
+            PUSH(absent, *gpu);
+            any_implied |= gpu->is_implied;
+        }
+    if (any_implied && probed.count)
+        return format("it is unproven on the rest of %s", gpus_text(target->gpus));
+    if (absent.count)
+        return format("it is unproven on %s", gpus_text(absent));
+    if (probed.count || !build || same(build->backend, "cpu") || target->kind == TARGET_CPU)
+        return NULL;
+    return build->cuda ? "the GPU is unproven: none is here to run on"
+                       : "the GPU is unproven: only NVIDIA GPUs are probed";
+}
+
 static void choose_devices(Probe *probe, const Target *target, const Build *build)
 {
-    Machine here = {0};
-    if (target->kind == TARGET_GPUS && !target->is_described)
-        here = target->machines.items[0];
-    else if (target->kind == TARGET_GPUS && !machine_detect(&here, &(bool){false}))
-        report(LEVEL_NOTE, "The driver here is not used: %s", last_error()->message);
-    // A described target may have a newer driver than this machine.
-    bool driver_serves =
-        !target->is_described || !build || driver_reach(here.driver).family >= build->cuda / 100;
-    Gpus present = {0}, absent = {0};
-    EACH(const Gpu, gpu, here.gpus)
-        if (gpus_have(target->gpus, gpu->capability) && driver_serves) {
+    Gpus usable = usable_gpus(target, build), probed = {0};
+    EACH(const Gpu, gpu, usable)
+        if (gpus_have(target->gpus, gpu->capability)) {
             PUSH(probe->devices, (Device){format("cuda:%d", gpu->index), gpu});
-            PUSH(present, *gpu);
+            PUSH(probed, *gpu);
         }
-    EACH(const Gpu, gpu, target->gpus)
-        if (!gpus_have(present, gpu->capability))
-            PUSH(absent, *gpu);
-    if (absent.count)
-        probe->unproven =
-            format("it is unproven on %s, which %s", gpus_text(absent),
-                   driver_serves || !here.gpus.count ? "this machine lacks"
-                                                     : "this driver cannot run it on");
-    else if (!present.count && build && !same(build->backend, "cpu") && target->kind != TARGET_CPU)
-        probe->unproven = build->cuda ? "the GPU is unproven: none is here to run on"
-                                      : "the GPU is unproven: only NVIDIA GPUs are probed";
-    if (!probe->devices.count)
+    probe->unproven = unproven_text(target, build, probed);
+    if (!probed.count)
         PUSH(probe->devices, (Device){"cpu", NULL});
 }
 

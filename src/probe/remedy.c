@@ -9,7 +9,9 @@ const char *better_build_text(const Build *installed, const Target *target)
     const Build *best =
         best_if(recorded_builds(target), target,
                 &(Wants){.installed = installed->version, .prefer_installed = true});
-    if (!best || same(build_text(best), build_text(installed)))
+    if (!best)
+        return ", and no build that torchpick knows of would fit";
+    if (same(build_text(best), build_text(installed)))
         return "";
     return version_compare(best->version, installed->version)
                ? format(", take torch %s", build_text(best))
@@ -20,9 +22,24 @@ const char *repair_command(const Environment *environment, const char *install_c
 {
     const Build *build = installed_build(environment);
     const char *kind = build ? foreign_kind(environment, build) : NULL;
-    return format(
-        "%s%s --repair%s", same(kind, "conda's") ? "conda remove --force -y pytorch && " : "",
-        install_command, kind && (build->cuda || same(build->backend, "cpu")) ? " --replace" : "");
+    const char *removal = same(kind, "conda's")
+                              ? format("conda remove -p %s --force -y pytorch && ",
+                                       shell_quote(environment->python->prefix))
+                              : "";
+    bool replaces = kind && (build->cuda || same(build->backend, "cpu"));
+    return format("%s%s --repair%s", removal, install_command, replaces ? " --replace" : "");
+}
+
+void rule_out_repair(Findings findings, const Python *python)
+{
+    EACH(Finding, finding, findings)
+        if (finding->is_fault && same(finding->blame, "install")) {
+            finding->evidence = format("%s. The installed files match their RECORDs, so look for "
+                                       "the cause outside them",
+                                       finding->evidence);
+            finding->fix = format("read the traceback of %s -c 'import torch'",
+                                  shell_quote(python->executable));
+        }
 }
 
 const char *build_arguments(const Build *build)

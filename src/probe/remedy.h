@@ -9,6 +9,8 @@ const char *better_build_text(const Build *installed, const Target *target);
 // "torch==2.15.0 --backend cu134"
 const char *build_arguments(const Build *build);
 const char *repair_command(const Environment *environment, const char *install_command);
+// After a clean audit, sending the user to a repair would send them in a circle.
+void rule_out_repair(Findings findings, const Python *python);
 // For a build that fails when it runs. A repair would keep one that seems to fit.
 const char *replace_command(const Environment *environment, const Target *target,
                             const char *install_command);
