@@ -291,6 +291,12 @@ def test_machines_of_two_platforms_are_refused(explain_file):
     assert "old (linux-x86_64) and grace (linux-aarch64)" in explain_file(lines, status=3).stderr
 
 
+def test_platform_must_agree_with_the_machines(explain_file):
+    assert (
+        "describes linux-x86_64" in explain_file(VOLTA, "--platform=macos-arm64", status=2).stderr
+    )
+
+
 def test_large_cluster_that_no_build_fits_is_split_into_groups(explain_file):
     lines = (machine_line(f"n{n}", "12.0" if n else "6.1") for n in range(10_000))
     said = explain_file("\n".join(lines), "torch<2.16", status=3).stderr

@@ -329,6 +329,27 @@ def test_companion_narrows_the_backend(plan):
     assert chosen(plan(*HOPPER, "torchvision==0.29.1+cu126")) == "2.14.1+cu126"
 
 
+def test_companions_range_does_not_read_every_torch_on_the_way(plan, index):
+    assert chosen(plan(*HOPPER, "torchvision<0.21")) == "2.5.1+cu124"
+    assert not index.requests(r"/torch-2\.(?!5\.1)")
+    index.reset_log()
+    assert (
+        "ask for torchvision==" in plan(*HOPPER, "torchvision==9.9", status=3)["error"]["message"]
+    )
+    assert not index.requests(r"/torch-2\.(?!1[45])")
+
+
+@pytest.mark.parametrize("clauses", ["", "==0.46.0", ">0.45,<0.47", "==0.46.*"])
+def test_companion_that_the_records_lack(plan, index, clauses):
+    index.add(torchvision_wheel(find_build("2.15.0", "cu132"), "0.46.0"), "cu132")
+    assert packages(plan(*HOPPER, f"torchvision{clauses}"))["torchvision"] == "0.46.0+cu132"
+
+
+def test_refusal_names_the_blocker(plan):
+    assert "driver is too old" in plan("--gpu=12.0", "--driver=550", status=3)["error"]["message"]
+    assert "nightly channel" in plan(*HOPPER, "--channel=nightly", status=4)["error"]["message"]
+
+
 def test_old_torch_gets_the_numpy_that_its_metadata_forgot(plan):
     assert packages(plan(*HOPPER, "torch==2.2.2", "torchvision"))["numpy"] == "1.26.4"
 

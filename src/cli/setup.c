@@ -133,6 +133,10 @@ bool setup_target(const Python *python, Target *target)
     if (!target_find(options, target))
         return false;
     Machines machines = flag(OPTION_MACHINE) ? target->machines : (Machines){0};
+    if (machines.count && flag(OPTION_PLATFORM) &&
+        !same(machines.items[0].platform, options.platform))
+        return fail(STATUS_USAGE, "--platform says %s, but --machine describes %s",
+                    options.platform, machines.items[0].platform);
     if (!flag(OPTION_MACHINE) && target->machines.count)
         EACH(const char *, note, target->machines.items[0].notes)
             report(LEVEL_NOTE, "%s", *note);

@@ -251,6 +251,10 @@ static bool check_nothing_was_missed(const Order *order, Plan *plan, const Catal
     }
     if (!choice && !plan->builds.count && catalog->unreachable)
         return fail_with(*catalog->unreachable);
+    if (!choice && !plan->builds.count && !same(order->sources->channel, "stable"))
+        return fail(STATUS_NETWORK,
+                    "the index's %s channel lists no torch for this target, or refuses this client",
+                    order->sources->channel);
     if (choice && choice->origin == FROM_GENERAL)
         PUSH(plan->notes, format("PyTorch's index %s, so the general index's torch %s stands in",
                                  catalog->unreachable ? "cannot be read" : "lacks the build",

@@ -1,10 +1,10 @@
 #include "resolver/companions.h"
 
-static bool is_allowed(const CompanionRecord *record, const Build *build, const Requirement *spec)
+static bool is_allowed(const char *version, const Build *build, const Requirement *spec)
 {
-    const char *labelled =
-        *build->backend ? format("%s+%s", record->version, build->backend) : record->version;
-    return specifier_allows(spec->specifier, version_parse(str(labelled)));
+    const Version *labelled =
+        version_parse(str(*build->backend ? format("%s+%s", version, build->backend) : version));
+    return labelled && specifier_allows(spec->specifier, labelled);
 }
 
 static const CompanionRecord *find_record(const Build *build, const Requirement *spec,
@@ -13,7 +13,7 @@ static const CompanionRecord *find_record(const Build *build, const Requirement 
     EACH(const CompanionRecord, record, companion_records)
         if (same(record->torch, build->version->public) && same(record->name, spec->name) &&
             (in_any_folder || !has_word(record->absent_from, build->backend)) &&
-            is_allowed(record, build, spec))
+            is_allowed(record->version, build, spec))
             return record;
     return NULL;
 }
@@ -32,14 +32,34 @@ static const CompanionRecord *record_of_version(const char *name, const Version 
     return NULL;
 }
 
+// A version that the records lack is taken to serve no torch that its predecessor does not.
+static bool may_be_unrecorded(const Build *build, const Requirement *spec, const char *version)
+{
+    const char *predecessor = "";
+    bool serves = false;
+    EACH(const CompanionRecord, record, companion_records)
+        if (same(record->name, spec->name) && compare_dotted(record->version, version) <= 0 &&
+            compare_dotted(record->version, predecessor) > 0)
+            predecessor = record->version;
+    EACH(const CompanionRecord, record, companion_records)
+        serves |= same(record->name, spec->name) && same(record->version, predecessor) &&
+                  same(record->torch, build->version->public);
+    return serves && compare_dotted(predecessor, version) && is_allowed(version, build, spec);
+}
+
 bool companion_may_exist(const Build *build, const Requirement *spec, bool trust_index)
 {
     if (!build->record || find_record(build, spec, trust_index))
         return true;
-    // The index may hold a version that is newer than the records.
-    const Version *pin = specifier_pin(spec->specifier);
-    return trust_index && (!pin || (!record_of_version(spec->name, pin) &&
-                                    companion_version_suits(build, spec->name, pin)));
+    if (!trust_index)
+        return false;
+    // If the specifier allows an unrecorded version, it allows one at, or just above, a bound.
+    EACH(const Clause, clause, spec->specifier)
+        if (clause->version &&
+            (may_be_unrecorded(build, spec, clause->version->public) ||
+             may_be_unrecorded(build, spec, format("%s.0.0.1", clause->version->public))))
+            return true;
+    return !find_record(build, &(Requirement){.name = spec->name}, true);
 }
 
 bool companion_version_suits(const Build *build, const char *name, const Version *version)

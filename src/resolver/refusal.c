@@ -27,10 +27,11 @@ static int count_blockers(const Build *build)
     return count;
 }
 
-// A GPU is harder to change than a driver or a Python.
+// A GPU is harder to change than a driver or a Python. Ties go to a build that can be had.
 static int distance_from_fitting(const Build *build)
 {
-    return 2 * count_blockers(build) + is_about_gpu(build->reasons.items[0].code);
+    return 4 * count_blockers(build) + 2 * is_about_gpu(build->reasons.items[0].code) +
+           (LAST(build->reasons).code >= REASON_ABSENT);
 }
 
 // Among the builds that were asked for, the one that comes closest.
@@ -268,7 +269,7 @@ static const char *blocker_text(const Build *nearest, const Plan *plan)
                       capability_text(target->gpus.items[0].capability),
                       capability_text(LAST(target->gpus).capability));
     // The remedies name the builds and what they need.
-    if (nearest->reasons.count == 1 && reason->need) {
+    if (count_blockers(nearest) == 1 && reason->need) {
         if (reason->code == REASON_DRIVER)
             return "The driver is too old";
         if (reason->code == REASON_GLIBC)
