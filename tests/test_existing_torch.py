@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import io
 import json
+import subprocess
 import zipfile
 from dataclasses import replace
 
 import pytest
 from support.releases import find_build
 from support.torch_wheels import torch_wheel
+from support.wheels import Wheel
 from support.world import pure_wheel
 
 HOPPER = ("--gpu", "9.0", "--driver", "580")
@@ -85,6 +87,22 @@ def test_pins_of_other_packages_hold(install, venv):
     said = install(*PASCAL, "torch==2.14.1", "--replace").stderr
     assert "breaks an installed package: vllm 0.11.0" in said
     assert venv.installed()["torch"] == "2.14.1+cu126"
+
+
+def test_compiled_extension_holds_the_release_and_the_cuda_family(install, venv, tmp_path):
+    def link(name: str, *needed):
+        empty = ["cc", "-shared", "-xc", "/dev/null", "-xnone", "-Wl,--no-as-needed"]
+        subprocess.run([*empty, *needed, f"-Wl,-soname,{name}", "-o", tmp_path / name], check=True)
+        return tmp_path / name
+
+    library = link("_C.so", link("libc10.so"), link("libcudart.so.13")).read_bytes()
+    install(*HOPPER, "torch==2.13.0")
+    unpack(Wheel("flash-attn", "2.8", {"flash_attn/_C.so": library}, ["torch"]), venv)
+    install(*HOPPER, "--upgrade")
+    assert venv.installed()["torch"] == "2.13.0+cu130"
+    assert "flash-attn 2.8 is built for CUDA 13" in install(*PASCAL, status=3).stderr
+    assert "breaks an installed package: flash-attn" in install(*PASCAL, "--replace").stderr
+    assert venv.installed()["torch"] == "2.13.0+cu126"
 
 
 @pytest.mark.parametrize("version", ["2.8.0a0+34c6371d24.nv25.8", "2.8.0+git1a2b3c"])

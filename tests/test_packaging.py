@@ -10,9 +10,9 @@ import re
 import subprocess
 
 import pytest
-from packaging import tags
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
+from packaging.tags import compatible_tags, cpython_tags, mac_platforms
 from packaging.utils import canonicalize_name, parse_wheel_filename
 from packaging.version import Version
 from support.catalog import read_metadata
@@ -55,7 +55,7 @@ def environment(python: str, platform: str, extra: str) -> dict:
 def platform_tags(platform: str, glibc: int) -> list[str]:
     system, machine = platform.split("-")
     if system != "linux":
-        return ["win_amd64"] if system == "windows" else list(tags.mac_platforms((15, 0), machine))
+        return ["win_amd64"] if system == "windows" else list(mac_platforms((15, 0), machine))
     legacy = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
     names = [] if glibc else [f"musllinux_1_{minor}" for minor in (2, 1, 0)]
     for minor in range(glibc, 4 if machine == "x86_64" else 16, -1):
@@ -68,8 +68,8 @@ def tag_positions(python: str, platform: str, glibc: int) -> dict:
     minor, platforms = int(python.split(".")[1]), platform_tags(platform, glibc)
     abi = f"cp3{minor}" + "t" * python.endswith("t")
     supported = [
-        *tags.cpython_tags((3, minor), [abi], platforms),
-        *tags.compatible_tags((3, minor), f"cp3{minor}", platforms),
+        *cpython_tags((3, minor), [abi], platforms),
+        *compatible_tags((3, minor), f"cp3{minor}", platforms),
     ]
     return {tag: position for position, tag in reversed(list(enumerate(supported)))}
 
