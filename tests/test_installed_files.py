@@ -10,6 +10,7 @@ import sysconfig
 
 import pytest
 from support.environments import BASE_PYTHON, PYTHON_NAME, Venv
+from support.runner import BINARY
 from support.wheels import Wheel
 
 SHOW_PREFIX = "import sys\nprint(sys.prefix, sys.flags.ignore_environment, *sys.argv[1:])\n"
@@ -246,3 +247,18 @@ def test_venv_spares_a_folder_that_is_in_use(install, torchpick):
     assert "is not empty" in install("--venv", ".", status=2).stderr
     assert "is a file" in install("--venv", "mine", status=2).stderr
     assert os.listdir(torchpick.cwd) == ["mine"]
+
+
+def test_free_space_is_checked_first(torchpick, index, venv):
+    """site-packages is a real file system of 1 MiB, in a mount namespace of the test's own."""
+    script = 'mount -t tmpfs -o size=1m tmpfs "$0" && { "$@"; echo "status $?"; ls -A "$0"; }'
+    confined = ["unshare", "-rm", "sh", "-c", script, venv.site]
+    if torchpick.run(*confined, "true", status=None).status:
+        pytest.skip("no mount namespaces")
+    publish(index, {}, padding=2 << 20)
+    for options in ([], ["--no-cache"]):
+        result = torchpick.run(
+            *confined, BINARY, "install", "--python", venv.python, "--cpu", *options
+        )
+        assert "not enough space" in result.stderr
+        assert result.stdout == "status 1\n"

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import signal
 import time
 
 import pytest
 from support.releases import find_build
 from support.torch_wheels import torch_wheel
+from support.wheels import Wheel
 
 TORCH = r"/torch-2\.14\.1\+cpu.*\.whl$"
 PAGE = "/whl/cpu/torch/"
@@ -240,3 +242,31 @@ def test_run_after_a_kill_resumes(install, torchpick, index, command, large_whee
     install()
     assert index.bytes_sent(TORCH) < large_wheel.stat().st_size - 3 * MIB
     assert not list(torchpick.cache.glob("partial-*/*"))
+
+
+@pytest.mark.parametrize(
+    "requirement",
+    ["sympy; " + "(" * 40 + "os_name == 'posix'" + ")" * 40, "sympy" + "!=1," * 3000 + "!=2"],
+    ids=["nesting", "length"],
+)
+def test_requirement_over_a_limit(install, index, requirement):
+    index.remove("^filelock-")
+    index.add(Wheel("filelock", "99", requires=[requirement]))
+    assert "filelock" in install(status=5).stderr
+
+
+def test_too_many_requirements(install, index):
+    index.remove("^filelock-")
+    index.add(Wheel("filelock", "99", requires=[f"sympy!=0.{n}" for n in range(3100)]))
+    assert "past the limit" in install(status=1).stderr
+
+
+def test_progress_bar_only_on_a_terminal(install, torchpick, index, command):
+    index.inject(TORCH, when=is_piece, delay=0.3)
+    assert not {"\x1b", "\r"} & set(install("--no-cache").output)
+    screen, terminal = os.openpty()
+    process = torchpick.start(*command, "torchvision", stderr=terminal)
+    torchpick.finish(process)
+    os.close(terminal)
+    with open(screen, "rb", buffering=0) as shown:
+        assert b"\r[" in shown.read(65536)

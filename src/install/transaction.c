@@ -153,6 +153,11 @@ static bool move_old_aside(Swap *swap)
     for (size_t i = 0; i < paths.count; i++)
         if (!keep_going() || !move_path(paths.items[i], kept_path(swap->python, i)))
             return false;
+    // An empty dist-info folder would still count as a package.
+    EACH(const Package *, package, swap->leaving)
+        if (is_changeable(swap->python, (*package)->dist_info) &&
+            !remove_tree((*package)->dist_info))
+            return false;
     prune_folders(swap->python, paths);
     swap->missing_tops = (Map){0};
     return true;

@@ -57,7 +57,7 @@ class Runner:
             "TORCHPICK_DEADLINE": "20",
             "ASAN_OPTIONS": f"verify_asan_link_order=0:{report}",
             "UBSAN_OPTIONS": f"print_stacktrace=1:{report}",
-            "TSAN_OPTIONS": report,
+            "TSAN_OPTIONS": f"suppressions={Path(__file__).parent}/tsan-suppressions.txt:{report}",
         }
         for name in ("LLVM_PROFILE_FILE", "TMPDIR"):
             self.env[name] = os.environ.get(name)
