@@ -24,7 +24,9 @@ bool handoff_steer(const Order *order, bool with_notes, Steering *steering)
 {
     const Build *kept = fitting_torch(order);
     Target target = *order->target;
-    Environment empty = {.python = target.python};
+    // Not on the stack: background fetches read it, and may outlive this call.
+    Environment *empty = NEW(Environment);
+    empty->python = target.python;
     *steering = (Steering){0};
     // With no GPU to go by, the installed build's backend stands for the target.
     if (kept && *kept->backend && !target.gpus.count && target.kind != TARGET_CPU) {
@@ -32,7 +34,7 @@ bool handoff_steer(const Order *order, bool with_notes, Steering *steering)
         target.kind = same(kept->backend, "cpu") ? TARGET_CPU : TARGET_BACKEND;
     }
     Order anew = {.target = &target,
-                  .environment = &empty,
+                  .environment = empty,
                   .sources = order->sources,
                   .specs = order->specs,
                   .constraints = order->constraints};
@@ -42,7 +44,7 @@ bool handoff_steer(const Order *order, bool with_notes, Steering *steering)
     if (with_notes && !kept)
         report_plan_notes(&plan);
     return steering_make(&plan, order->sources, named_general_index(),
-                         kept ? order->environment : &empty, steering);
+                         kept ? order->environment : empty, steering);
 }
 
 void handoff_end(const Steering *steering)
