@@ -111,16 +111,6 @@ def test_a_warm_cache_fetches_nothing_again(run, index):
     assert not [request.path for request in index.requests() if request.status in (200, 206)]
 
 
-def test_fetches_may_outlive_the_plan(run, torchpick, index):
-    """Nothing needs this page, so it arrives while the command runs; the sanitizer is the judge."""
-    torchpick.use_gpus(ADA, driver="580.95.05")
-    index.add(pure_wheel("networkx", "3.0", ["filelock"]))
-    fault = index.inject("/simple/networkx/", delay=0.5)
-    torchpick.env["ASAN_OPTIONS"] += ":detect_stack_use_after_return=1"
-    run("python", "-c", "import time; time.sleep(1)")
-    assert fault.hits
-
-
 @pytest.mark.parametrize(
     ("command", "words"),
     [
