@@ -68,8 +68,9 @@ static void print_builds(const Plan *plan)
     size_t hidden = 0;
     for (size_t i = 0; i < shown.count; i++) {
         const Build *build = shown.items[i];
+        bool is_choice = choice && build == choice;
         // The newest few say why not the latest; the last few are the choice's neighbours.
-        if (!flag(OPTION_VERBOSE) && build != choice && i >= MAX_RIVALS / 2 &&
+        if (!flag(OPTION_VERBOSE) && !is_choice && i >= MAX_RIVALS / 2 &&
             i + MAX_RIVALS / 2 < shown.count) {
             hidden++;
             continue;
@@ -77,9 +78,9 @@ static void print_builds(const Plan *plan)
         if (hidden)
             print("  ... %zu more; -v shows all", hidden);
         hidden = 0;
-        print("%c %-7s %-6s %s", build == choice ? '>' : ' ', build->version->public,
+        print("%c %-7s %-6s %s", is_choice ? '>' : ' ', build->version->public,
               *build->backend ? build->backend : "?",
-              build == choice        ? merits_of(build, &plan->target)
+              is_choice              ? merits_of(build, &plan->target)
               : build->reasons.count ? build->reasons.items[0].text
               : choice               ? outranked_text(build, choice)
                                      : "fits, but was not taken");

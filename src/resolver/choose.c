@@ -180,7 +180,7 @@ static bool search(const Order *order, Plan *plan)
 static const Build *best_missed(const Plan *plan, ReasonCode code)
 {
     EACH(Build *, build, plan->builds) {
-        if (*build == plan->choice)
+        if (plan->choice && *build == plan->choice)
             break;
         if ((*build)->reasons.count == 1 && (*build)->reasons.items[0].code >= code)
             return *build;
@@ -230,40 +230,46 @@ static void note_passed_over(Plan *plan)
     }
 }
 
-// An outage must never turn into an older torch without a word.
-static bool check_nothing_was_missed(const Order *order, Plan *plan, const Catalog *catalog)
+// Fails if it is the index's doing, and not the target's, that nothing was chosen.
+static bool check_refusal(const Sources *sources, const Plan *plan, const Catalog *catalog)
 {
-    const Build *choice = plan->choice, *absent = best_missed(plan, REASON_ABSENT);
-    const Build *missed = !choice || (choice->origin == FROM_GENERAL && !order->sources->offline)
-                              ? absent
-                              : best_missed(plan, REASON_UNREACHABLE);
-    if (!choice && catalog->any_listed && !catalog->unreachable &&
-        !best_missed(plan, REASON_UNREACHABLE))
+    const Build *missed = best_missed(plan, REASON_UNREACHABLE);
+    if (!missed && catalog->any_listed && !catalog->unreachable)
         EACH(Build *, build, plan->builds)
             if ((*build)->examined && !has_reason(*build, REASON_PIN))
                 return true;
-    if (!choice && best_missed(plan, REASON_UNREACHABLE))
-        missed = best_missed(plan, REASON_UNREACHABLE);
-    if (missed && (!choice || version_compare(choice->version, missed->version) < 0)) {
-        refuse_missed(plan, catalog, missed, order->sources);
+    if (missed || (missed = best_missed(plan, REASON_ABSENT)))
+        return refuse_missed(plan, catalog, missed, sources);
+    if (plan->builds.count)
+        return true;
+    if (catalog->unreachable)
+        return fail_with(*catalog->unreachable);
+    return same(sources->channel, "stable") ||
+           fail(STATUS_NETWORK,
+                "the index's %s channel lists no torch for this target, or refuses this client",
+                sources->channel);
+}
+
+// An outage must never turn into an older torch without a word.
+static bool check_choice(const Sources *sources, Plan *plan, const Catalog *catalog)
+{
+    const Build *choice = plan->choice, *absent = best_missed(plan, REASON_ABSENT);
+    const Build *missed = choice->origin == FROM_GENERAL && !sources->offline
+                              ? absent
+                              : best_missed(plan, REASON_UNREACHABLE);
+    if (missed && version_compare(choice->version, missed->version) < 0) {
+        refuse_missed(plan, catalog, missed, sources);
         plan->choice = NULL;
         return false;
     }
-    if (!choice && !plan->builds.count && catalog->unreachable)
-        return fail_with(*catalog->unreachable);
-    if (!choice && !plan->builds.count && !same(order->sources->channel, "stable"))
-        return fail(STATUS_NETWORK,
-                    "the index's %s channel lists no torch for this target, or refuses this client",
-                    order->sources->channel);
-    if (choice && choice->origin == FROM_GENERAL)
+    if (choice->origin == FROM_GENERAL)
         PUSH(plan->notes, format("PyTorch's index %s, so the general index's torch %s stands in",
                                  catalog->unreachable ? "cannot be read" : "lacks the build",
                                  build_text(choice)));
-    else if (choice && absent && choice->origin == FROM_FOLDER)
+    else if (absent && choice->origin == FROM_FOLDER)
         add_rival_note(plan,
                        format("torch %s would fit, but the index lacks it", build_text(absent)));
-    if (choice)
-        note_passed_over(plan);
+    note_passed_over(plan);
     return true;
 }
 
@@ -280,5 +286,6 @@ bool choose_build(const Order *order, Plan *plan)
     if (!catalog_gather(order->sources, &plan->target, &plan->wants, &catalog))
         return false;
     plan->builds = catalog.builds;
-    return search(order, plan) && check_nothing_was_missed(order, plan, &catalog);
+    return search(order, plan) && (plan->choice ? check_choice(order->sources, plan, &catalog)
+                                                : check_refusal(order->sources, plan, &catalog));
 }
