@@ -41,22 +41,33 @@ static bool stands_in_for_wheel(const Package *torch, const char *path)
     return provided;
 }
 
+// An entry is the library itself, or a folder that holds it or a link to it.
+static bool brings(const char *entry, const char *path)
+{
+    return same(path_real(entry), path) || same(path_real(entry), path_parent(path)) ||
+           same(path_real(path_join(entry, path_name(path))), path);
+}
+
 static Finding shadow_finding(const char *path)
 {
-    Strings entries = split(variable("LD_LIBRARY_PATH"), ":"), culprits = {0}, others = {0};
-    EACH(const char *, entry, entries) {
-        bool brings = same(path_real(*entry), path_parent(path)) ||
-                      same(path_real(path_join(*entry, path_name(path))), path);
-        strings_add(brings ? &culprits : &others, *entry);
+    static const char *const variables[][2] = {{"LD_PRELOAD", ": "}, {"LD_LIBRARY_PATH", ":"}};
+    Finding finding = {
+        "shadowed-library", false, "shell",
+        format("torch loaded %s in place of the wheel's own", path),
+        format("take %s out of /etc/ld.so.conf.d, then run ldconfig", path_parent(path))};
+    for (size_t i = 0; i < COUNT(variables); i++) {
+        const char *name = variables[i][0];
+        Strings entries = split(variable(name), variables[i][1]), culprits = {0}, others = {0};
+        EACH(const char *, entry, entries)
+            strings_add(brings(*entry, path) ? &culprits : &others, *entry);
+        if (!culprits.count)
+            continue;
+        finding.evidence =
+            format("%s, through %s in %s", finding.evidence, join(culprits, " and "), name);
+        finding.fix = export_command_for(name, others);
+        break;
     }
-    const char *evidence = format("torch loaded %s in place of the wheel's own", path);
-    if (!culprits.count)
-        return (Finding){
-            "shadowed-library", false, "shell", evidence,
-            format("take %s off the loader's path (LD_PRELOAD or ld.so.conf)", path_parent(path))};
-    return (Finding){"shadowed-library", false, "shell",
-                     format("%s, through %s in LD_LIBRARY_PATH", evidence, join(culprits, " and ")),
-                     export_command_for("LD_LIBRARY_PATH", others)};
+    return finding;
 }
 
 static bool find_shadow(const Probe *probe, const Package *torch, Finding *finding)
