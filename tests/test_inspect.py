@@ -87,6 +87,21 @@ def test_bad_operands(operand, status, text, inspect):
     assert text in inspect(operand, status=status)["error"]["message"]
 
 
+@pytest.mark.parametrize(
+    "page",
+    [
+        '<a href="">x</a><!-- <a href="ext-9-py3-none-any.whl"> --><A HREF={folder}{file}>',
+        '<base href="{folder}"><base href="/elsewhere/"><a href=\'{file}\'>',
+        '<a data-requires-python="&gt;=3" href="{folder}../simple/{file}?a=1&amp;b=&#50;">',
+    ],
+)
+def test_forms_of_links_on_a_page(page, inspect, index):
+    index.add(extension(elf("sm_80")))
+    folder, _, file = index.wheel_url("^ext-").rpartition("/")
+    index.inject("^/simple/ext/$", body=page.format(folder=f"{folder}/", file=file).encode())
+    assert inspect("ext")["kernels"] == ["sm_80"]
+
+
 def test_several_wheels_give_a_line_each(torchpick):
     lines = torchpick("inspect", "--json", "filelock", "mpmath<1.4").stdout.splitlines()
     assert [json.loads(line)["version"] for line in lines] == ["3.32.3", "1.3.0"]

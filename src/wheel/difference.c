@@ -85,7 +85,7 @@ static void find_agreement(Strings a, Strings b, size_t *from_a, size_t *from_b)
 
 static void drop_lines(Strings *lines, size_t count, const char *sign, Strings *changes)
 {
-    for (; count; count--, lines->items++, lines->count--)
+    for (; count && lines->count; count--, lines->items++, lines->count--)
         if (sign)
             PUSH(*changes, format("%s %s", sign, lines->items[0]));
 }
