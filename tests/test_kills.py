@@ -228,7 +228,7 @@ def test_unreadable_journal_changes_nothing(torchpick, venv, tmp_path, cut_short
     cut_short.write_text(text)
     before = venv.snapshot()
     result = torchpick("install", "--python", venv.python, "--cpu", status=1)
-    assert words in result.stderr and "--repair" in result.stderr
+    assert words in result.stderr
     assert venv.snapshot() == before and outside.exists()
 
 

@@ -66,7 +66,8 @@ static bool get_paths(const Json *json, const char *key, const Python *python, S
     EACH(const char *, path, *paths) {
         *path = resolve_path(&resolver, path_join(python->purelib, *path));
         if (!is_changeable(python, *path) || path_is_inside(python->purelib, *path))
-            return fail(STATUS_OTHER, "it names %s, which no install changes", *path);
+            return fail(STATUS_OTHER,
+                        "it names %s, which no install changes. Make the environment anew", *path);
     }
     return true;
 }
@@ -77,8 +78,8 @@ bool journal_parse(Str text, const Python *python, Journal *journal)
     int version = json_int(json, "torchpick_journal");
     if (version != JOURNAL_FORMAT)
         return fail(STATUS_OTHER, "%s",
-                    version > JOURNAL_FORMAT ? "it was written by a newer torchpick"
-                                             : "it is damaged");
+                    version > JOURNAL_FORMAT ? "it was written by a newer torchpick. Use that"
+                                             : "it is damaged. Make the environment anew");
     return get_paths(json, "set_aside", python, &journal->set_aside) &&
            get_paths(json, "moved_in", python, &journal->moved_in);
 }
@@ -169,9 +170,7 @@ static bool undo(const Python *python)
     Str text;
     if (!read_file(journal_path(python), 256 * MIB, &text) ||
         !journal_parse(text, python, &journal))
-        return fail(STATUS_OTHER,
-                    "%s: %s. To go on without it, delete %s and run `torchpick install --repair`",
-                    journal_path(python), last_error()->message, work_folder(python));
+        return fail_within("%s", journal_path(python));
     if (!file_exists(mark) && (!take_out_new(python, journal.moved_in) || !make_folders(mark)))
         return false;
     return bring_back_old(python, journal.set_aside) && remove_tree(journal_path(python));
