@@ -38,16 +38,19 @@ void *reallocate(void *memory, size_t size)
 void *allocate(size_t size)
 {
     size_t start = (top.used + 7) & ~(size_t)7;
-    if (!top.chunk || start + size > top.chunk->size) {
-        size_t room = LARGER(size, ARENA_CHUNK);
-        Chunk *chunk = reallocate(NULL, offsetof(Chunk, bytes) + room);
-        chunk->previous = top.chunk;
-        chunk->size = room;
-        top.chunk = chunk;
-        start = 0;
+    if (top.chunk && start + size <= top.chunk->size) {
+        top.used = start + size;
+        return memset(top.chunk->bytes + start, 0, size);
     }
-    top.used = start + size;
-    return memset(top.chunk->bytes + start, 0, size);
+    // calloc leaves the pages of a large block untouched, so spare capacity costs no memory.
+    size_t room = LARGER(size, ARENA_CHUNK);
+    Chunk *chunk = calloc(1, offsetof(Chunk, bytes) + room);
+    if (!chunk)
+        out_of("memory");
+    chunk->previous = top.chunk;
+    chunk->size = room;
+    top = (ArenaMark){chunk, size};
+    return chunk->bytes;
 }
 
 void *allocate_copy(const void *data, size_t size)

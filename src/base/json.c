@@ -85,7 +85,7 @@ void json_set_strings(Json *object, const char *key, Strings strings)
 {
     Json *array = cJSON_AddArrayToObject(object, key);
     EACH(const char *, text, strings)
-        cJSON_AddItemToArray(array, cJSON_CreateString(*text));
+        cJSON_AddItemToArray(array, cJSON_CreateStringReference(*text));
 }
 
 Json *json_push(Json *array)

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <strings.h>
 
 Str str(const char *text)
@@ -260,6 +261,16 @@ const char *format(const char *pattern, ...)
     va_start(arguments, pattern);
     const char *text = format_list(pattern, arguments);
     va_end(arguments);
+    return text;
+}
+
+const char *keep_only(const char *text, ArenaMark mark)
+{
+    size_t size = strlen(text) + 1;
+    char *saved = memcpy(reallocate(NULL, size), text, size);
+    arena_rewind(mark);
+    text = allocate_copy(saved, size);
+    free(saved);
     return text;
 }
 

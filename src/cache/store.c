@@ -9,16 +9,22 @@
 #define MANIFEST_END "end\n"
 #define FILES_WORTH_THREADS 2000
 
-const char *manifest_text(const Unpacked *unpacked)
+static bool write_manifest(const char *path, const Unpacked *unpacked)
 {
-    Buffer text = {0};
-    append(&text, MANIFEST_HEADER "%s\n", unpacked->dist_info);
-    EACH(const UnpackedFile, file, unpacked->files)
-        append(&text, "%" PRIu64 "\t%" PRId64 "\t%c\t%s\t%s\t%s\n", file->size, file->modified,
-               file->executable ? 'x' : '-', file->hash, file->kernels ? file->kernels : "",
-               file->name);
-    append(&text, MANIFEST_END);
-    return buffer_text(&text);
+    bool ok = write_new_file(path, str(format(MANIFEST_HEADER "%s\n", unpacked->dist_info)), false);
+    for (size_t next = 0; ok && next < unpacked->files.count;) {
+        ArenaMark mark = arena_mark();
+        Buffer text = {0};
+        while (next < unpacked->files.count && text.count < MIB) {
+            const UnpackedFile *file = &unpacked->files.items[next++];
+            append(&text, "%" PRIu64 "\t%" PRId64 "\t%c\t%s\t%s\t%s\n", file->size, file->modified,
+                   file->executable ? 'x' : '-', file->hash, file->kernels ? file->kernels : "",
+                   file->name);
+        }
+        ok = append_to_file(path, (Str){text.items, text.count});
+        arena_rewind(mark);
+    }
+    return ok && append_to_file(path, str(MANIFEST_END));
 }
 
 static bool take_file(Str *rest, UnpackedFile *file)
@@ -132,11 +138,8 @@ const char *store_draft(const char *root, const char *key)
 bool store_commit(const char *root, Unpacked *unpacked)
 {
     const char *draft = path_parent(unpacked->folder), *entry = entry_path(root, unpacked->sha256);
-    ArenaMark mark = arena_mark();
-    bool written =
-        write_new_file(path_join(draft, "manifest"), str(manifest_text(unpacked)), false);
-    arena_rewind(mark);
-    if (!written || !make_folders(path_parent(entry)))
+    if (!write_manifest(path_join(draft, "manifest"), unpacked) ||
+        !make_folders(path_parent(entry)))
         return false;
     if (!move_path(draft, entry)) {
         // The same content may have come from another URL.

@@ -14,5 +14,4 @@ const char *store_draft(const char *root, const char *key);
 // Turns the draft that `unpacked` lies in into an entry, in one step.
 bool store_commit(const char *root, Unpacked *unpacked);
 
-const char *manifest_text(const Unpacked *unpacked);
 bool manifest_parse(Str text, Unpacked *unpacked);

@@ -146,8 +146,11 @@ static bool install_torch(Install *install)
 {
     Order *order = &install->order;
     Plan plan;
-    if (order->repair)
-        order->damaged = audit_environment(order->environment, order->target, true, "").damaged;
+    if (order->repair) {
+        ArenaMark mark = arena_mark();
+        Audit audit = audit_environment(order->environment, order->target, true, "");
+        order->damaged = split(keep_only(join(audit.damaged, " "), mark), " ");
+    }
     bool ok = plan_make(order, &plan);
     if (flag(OPTION_JSON))
         plan_to_result(&plan, order->sources);

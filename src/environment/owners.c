@@ -37,6 +37,9 @@ bool package_files(const Package *package, PathResolver *resolver, OwnedFiles *f
     Str text;
     if (!read_file(path_join(package->dist_info, "RECORD"), MAX_RECORD, &text))
         return false;
+    // A row with a hash is longer than this, so the list seldom has to grow.
+    if (!files->count)
+        files->items = NEW_ARRAY(OwnedFile, files->capacity = text.size / 48);
     for (RecordRow row; take_record_row(&text, &row);)
         if (*row.path)
             PUSH(*files, (OwnedFile){resolve_path(resolver, path_join(package->site, row.path)),

@@ -4,7 +4,7 @@
 #include "wheel/cudnn.h"
 #include "wheel/fatbin.h"
 
-static bool check_record_policy(const Fetched *fetched, Contents contents)
+static bool apply_record_policy(const Fetched *fetched, Contents contents)
 {
     const Link *link = fetched->pick->link;
     RecordFaults faults = {0};
@@ -21,6 +21,16 @@ static bool check_record_policy(const Fetched *fetched, Contents contents)
                (faults.elsewhere.count ? faults.elsewhere : faults.in_dist_info).items[0],
                count > 1 ? format(" (and %zu more)", count - 1) : "");
     return true;
+}
+
+static bool check_record_policy(const Fetched *fetched, Contents contents)
+{
+    ArenaMark mark = arena_mark();
+    bool ok = apply_record_policy(fetched, contents);
+    // A zip remembers what was fetched for it; a folder keeps nothing.
+    if (!contents.zip)
+        arena_rewind(mark);
+    return ok;
 }
 
 static const char *requirements_text(const Metadata *metadata)

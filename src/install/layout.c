@@ -82,20 +82,30 @@ static int compare_rows(const void *left, const void *right)
 
 static void place_record(const Mapper *mapper, const char *dist_info, size_t first)
 {
-    const char *site = mapper->python->purelib, *record = path_join(dist_info, "RECORD");
-    size_t count = mapper->layout->placements.count - first;
-    LIST(RecordRow) rows = {NEW_ARRAY(RecordRow, count + 1), 0, count + 1};
+    PUSH(mapper->layout->placements,
+         (Placement){.target = resolve_path(mapper->resolver, path_join(dist_info, "RECORD")),
+                     .hash = "",
+                     .wheel = mapper->wheel,
+                     .records = (uint32_t)(mapper->layout->placements.count - first)});
+}
+
+Str placement_content(const Placement *placement, const Python *python)
+{
+    if (!placement->records)
+        return placement->content;
+    LIST(RecordRow)
+    rows = {NEW_ARRAY(RecordRow, placement->records + 1), 0, placement->records + 1};
     Buffer text = {0};
-    for (const Placement *file = mapper->layout->placements.items + first; count--; file++) {
-        PUSH(rows, (RecordRow){path_relative(file->target, site), file->hash, (int64_t)file->size});
-        text.capacity += strlen(LAST(rows).path) + 72;
+    for (const Placement *file = placement - placement->records; file <= placement; file++) {
+        PUSH(rows, (RecordRow){path_relative(file->target, python->purelib), file->hash,
+                               file == placement ? -1 : (int64_t)file->size});
+        text.capacity += strlen(LAST(rows).path) + 80;
     }
-    PUSH(rows, (RecordRow){path_relative(record, site), "", -1});
     SORT(rows, compare_rows);
     text.items = allocate(text.capacity);
     EACH(const RecordRow, row, rows)
         append_record_row(&text, *row);
-    place_content(mapper, record, (Str){text.items, text.count}, false);
+    return (Str){text.items, text.count};
 }
 
 static bool is_bookkeeping(const char *member, const char *dist_info)

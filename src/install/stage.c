@@ -59,7 +59,8 @@ static bool stage_batch(void *context, size_t index)
     bool ok = keep_going() && make_folders(path_parent(staged)) &&
               (batch.first->member
                    ? link_batch(stager, batch, path_parent(staged))
-                   : write_new_file(staged, batch.first->content, batch.first->executable));
+                   : write_new_file(staged, placement_content(batch.first, stager->python),
+                                    batch.first->executable));
     arena_rewind(mark);
     return ok;
 }

@@ -150,9 +150,12 @@ static bool move_old_aside(Swap *swap)
         !journal_write(swap->python, &swap->journal))
         return false;
     // One by one: an image's lower layer lets files be renamed, but not folders.
-    for (size_t i = 0; i < paths.count; i++)
+    for (size_t i = 0; i < paths.count; i++) {
+        ArenaMark mark = arena_mark();
         if (!keep_going() || !move_path(paths.items[i], kept_path(swap->python, i)))
             return false;
+        arena_rewind(mark);
+    }
     // An empty dist-info folder would still count as a package.
     EACH(const Package *, package, swap->leaving)
         if (is_changeable(swap->python, (*package)->dist_info) &&
