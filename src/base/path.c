@@ -59,6 +59,12 @@ bool path_is_inside(const char *path, const char *folder)
     return strncmp(path, folder, size) == 0 && path[size] == '/';
 }
 
+bool path_share_folder(const char *left, const char *right)
+{
+    size_t size = (size_t)(path_name(left) - left);
+    return path_name(right) == right + size && !strncmp(left, right, size);
+}
+
 const char *path_relative(const char *path, const char *folder)
 {
     const char *up = "";

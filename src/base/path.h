@@ -10,6 +10,7 @@ const char *path_parent(const char *path);
 // Without `.`, `..` and doubled slashes.
 const char *path_clean(const char *path);
 bool path_is_inside(const char *path, const char *folder);
+bool path_share_folder(const char *left, const char *right);
 // Both are clean and absolute.
 const char *path_relative(const char *path, const char *folder);
 const char *path_absolute(const char *path);

@@ -114,6 +114,8 @@ void prune_folders(const Python *python, Strings paths)
 {
     Map seen = {0};
     EACH(const char *, path, paths) {
+        if (path != paths.items && path_share_folder(path[-1], *path))
+            continue;
         const char *folder = path_parent(*path);
         if (map_add(&seen, folder))
             while (is_prunable(python, folder) && remove_empty_folder(folder))

@@ -19,17 +19,11 @@ typedef struct {
     _Atomic LinkMethod method;
 } Stager;
 
-static bool share_folder(const char *left, const char *right)
-{
-    size_t size = (size_t)(path_name(left) - left);
-    return path_name(right) == right + size && !strncmp(left, right, size);
-}
-
 static bool continues(const Placement *previous, const Placement *next)
 {
     return previous + 1 == next && previous->wheel == next->wheel && previous->member &&
-           next->member && share_folder(previous->target, next->target) &&
-           share_folder(previous->member, next->member);
+           next->member && path_share_folder(previous->target, next->target) &&
+           path_share_folder(previous->member, next->member);
 }
 
 static bool link_batch(Stager *stager, Batch batch, const char *folder)
