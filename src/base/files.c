@@ -157,6 +157,27 @@ bool read_file(const char *path, size_t limit, Str *bytes)
     return ok;
 }
 
+bool borrow_file(const char *path, size_t limit, Str *bytes)
+{
+    Handle file;
+    if (!open_file(path, &file))
+        return false;
+    uint64_t size = handle_info(file).size;
+    char *data = size <= limit ? reallocate(NULL, (size_t)size) : NULL;
+    bool ok = data ? read_at(file, 0, data, (size_t)size)
+                   : fail(STATUS_OTHER, "%s is over the limit of %s", path, format_size(limit));
+    close(file);
+    *bytes = (Str){data, (size_t)size};
+    if (!ok)
+        give_back_file(*bytes);
+    return ok;
+}
+
+void give_back_file(Str bytes)
+{
+    free((void *)bytes.data);
+}
+
 const char *read_text(const char *path)
 {
     Str bytes;

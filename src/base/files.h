@@ -38,6 +38,9 @@ bool write_at(Handle file, uint64_t offset, Str bytes);
 
 // The bytes are followed by a zero. Pipes and /proc files work too.
 bool read_file(const char *path, size_t limit, Str *bytes);
+// The same for a regular file that is needed only for a moment, outside the arena.
+bool borrow_file(const char *path, size_t limit, Str *bytes);
+void give_back_file(Str bytes);
 // A small file's text, trimmed; NULL if it cannot be read.
 const char *read_text(const char *path);
 bool write_new_file(const char *path, Str bytes, bool executable);

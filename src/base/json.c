@@ -32,7 +32,11 @@ Json *json_parse(Str text)
 
 const char *json_print(const Json *json)
 {
-    return cJSON_PrintUnformatted(json);
+    // Untouched pages cost nothing, whereas each outgrown buffer would stay in the arena.
+    char small[4 * KIB];
+    if (cJSON_PrintPreallocated((Json *)json, small, sizeof small, false))
+        return str_copy(str(small));
+    return cJSON_PrintBuffered(json, (int)(32 * MIB), false);
 }
 
 Json *json_get(const Json *object, const char *key)

@@ -48,6 +48,8 @@ bool manifest_parse(Str text, Unpacked *unpacked)
     if (!take(&text, MANIFEST_HEADER))
         return false;
     unpacked->dist_info = str_copy(take_field(&text, '\n'));
+    // No line is shorter than its hash, so the list need never grow.
+    unpacked->files.items = NEW_ARRAY(UnpackedFile, unpacked->files.capacity = text.size / 48);
     while (!str_is(text, MANIFEST_END)) {
         UnpackedFile file;
         if (!take_file(&text, &file))
@@ -67,11 +69,12 @@ bool store_find(const char *root, const char *sha256, Unpacked *unpacked)
     const char *entry = entry_path(root, sha256);
     *unpacked = (Unpacked){.folder = path_join(entry, "files"), .sha256 = sha256};
     Str text;
-    if (!read_file(path_join(entry, "manifest"), 256 * MIB, &text) ||
-        !manifest_parse(text, unpacked))
+    if (!borrow_file(path_join(entry, "manifest"), 256 * MIB, &text))
         return false;
+    bool ok = manifest_parse(text, unpacked);
+    give_back_file(text);
     touch_file(entry);
-    return true;
+    return ok;
 }
 
 typedef struct {

@@ -35,15 +35,17 @@ bool is_changeable(const Python *python, const char *path)
 bool package_files(const Package *package, PathResolver *resolver, OwnedFiles *files)
 {
     Str text;
-    if (!read_file(path_join(package->dist_info, "RECORD"), MAX_RECORD, &text))
+    if (!borrow_file(path_join(package->dist_info, "RECORD"), MAX_RECORD, &text))
         return false;
     // A row with a hash is longer than this, so the list seldom has to grow.
     if (!files->count)
         files->items = NEW_ARRAY(OwnedFile, files->capacity = text.size / 48);
-    for (RecordRow row; take_record_row(&text, &row);)
+    Str rest = text;
+    for (RecordRow row; take_record_row(&rest, &row);)
         if (*row.path)
             PUSH(*files, (OwnedFile){resolve_path(resolver, path_join(package->site, row.path)),
                                      row.hash, row.size, package, NULL});
+    give_back_file(text);
     return true;
 }
 
