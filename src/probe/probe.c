@@ -6,8 +6,6 @@
 #include "probe/driver_kernel.h"
 #include "resolver/installed.h"
 
-#include <signal.h>
-
 #define CELL_SECONDS 120
 // A first import from a network file system can take minutes.
 #define IMPORT_SECONDS 600
@@ -141,9 +139,7 @@ static void read_events(Probe *probe, const Outcome *outcome, const char *alias)
         done |= same(kind, "done");
     }
     if (!done && !probe->import_error)
-        probe->import_error = outcome->signal == SIGALRM
-                                  ? "it hung and was stopped"
-                                  : format("Python stopped: %s", describe_outcome(outcome));
+        probe->import_error = format("Python stopped: %s", describe_outcome(outcome));
 }
 
 static bool run_cells(Probe *probe, const Python *python, Json *request, Strings variables,
@@ -160,8 +156,11 @@ static bool run_cells(Probe *probe, const Python *python, Json *request, Strings
                        .seconds = import_seconds +
                                   cell_seconds * MOST_CELLS * json_int(request, "repeat")};
     Outcome outcome;
+    double start = clock_seconds();
     if (!run_command(command, &outcome))
         return false;
+    // An import that hangs is ended by Python's own alarm, which is no crash.
+    outcome.timed_out |= outcome.signal && clock_seconds() - start >= import_seconds;
     read_events(probe, &outcome, alias);
     if (!alias)
         probe->stderr_text = outcome.err.data;
