@@ -96,6 +96,18 @@ def test_switch_leaves_nothing_of_cuda_12(switch, venv):
     assert not (venv.site / "nvidia/__init__.py").exists()
 
 
+def test_recovery_spares_what_pip_installed_after_the_kill(switch, torchpick, venv, index):
+    index.add(Wheel("nvidia-extra", "1.0", {"nvidia/cu13/lib/libextra.so": "new"}), "simple")
+    switch.kill_before_commit()
+    torchpick.pip(venv, "install", "--no-deps", "nvidia-extra", "triton==3.6.0")
+    switch.recover(status=2)
+    installed = venv.installed()
+    assert (installed["torch"], installed["triton"]) == ("2.8.0+cu128", "3.6.0")
+    assert (venv.site / "nvidia/cu13/lib/libextra.so").read_text() == "new"
+    assert len(list(venv.site.glob("triton-*"))) == 1
+    venv.assert_whole()
+
+
 def test_kill_at_each_step(switch):
     every = "rename,link,mkdir,unlink,write"
     for n in share(range(1, len(switch.steps()) + 1), 10):

@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "base/path.h"
 #include "environment/owners.h"
+#include "install/newcomers.h"
 
 #define JOURNAL_FORMAT 1
 
@@ -138,7 +139,20 @@ static void remove_bytecode(const char *module, Map *listings)
             remove_empty_folder(cache);
 }
 
-static bool take_out_new(const Python *python, Strings moved_in)
+static bool remove_except(const Python *python, const char *target, const Map *spared)
+{
+    Strings paths = {0};
+    if (!spared->count)
+        return remove_tree(target);
+    list_tree(target, &paths);
+    EACH(const char *, path, paths)
+        if (!map_get(spared, *path) && !remove_tree(*path))
+            return false;
+    prune_folders(python, paths);
+    return true;
+}
+
+static bool take_out_new(const Python *python, Strings moved_in, const Map *spared)
 {
     Map listings = {0};
     for (size_t i = moved_in.count; i--;) {
@@ -146,7 +160,7 @@ static bool take_out_new(const Python *python, Strings moved_in)
         // What still waits in the work folder was never moved in.
         if (link_info(path_join(work_folder(python), staged_name(python, target))).exists)
             continue;
-        if (!remove_tree(target))
+        if (!remove_except(python, target, spared))
             return false;
         if (ends_with(target, ".py"))
             remove_bytecode(target, &listings);
@@ -154,10 +168,10 @@ static bool take_out_new(const Python *python, Strings moved_in)
     return true;
 }
 
-static bool bring_back_old(const Python *python, Strings set_aside)
+static bool bring_back_old(const Python *python, Strings set_aside, const Map *spared)
 {
     for (size_t i = set_aside.count; i--;)
-        if (link_info(kept_path(python, i)).exists &&
+        if (!map_get(spared, set_aside.items[i]) && link_info(kept_path(python, i)).exists &&
             (!make_folders(path_parent(set_aside.items[i])) ||
              !move_path(kept_path(python, i), set_aside.items[i])))
             return false;
@@ -173,9 +187,11 @@ static bool undo(const Python *python)
     if (!read_file(journal_path(python), 256 * MIB, &text) ||
         !journal_parse(text, python, &journal))
         return fail_within("%s", journal_path(python));
-    if (!file_exists(mark) && (!take_out_new(python, journal.moved_in) || !make_folders(mark)))
+    Map spared = newcomer_paths(python, &journal, file_info(journal_path(python)).modified);
+    if (!file_exists(mark) &&
+        (!take_out_new(python, journal.moved_in, &spared) || !make_folders(mark)))
         return false;
-    return bring_back_old(python, journal.set_aside) && remove_tree(journal_path(python));
+    return bring_back_old(python, journal.set_aside, &spared) && remove_tree(journal_path(python));
 }
 
 bool journal_roll_back(const Python *python)
