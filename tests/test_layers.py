@@ -23,6 +23,8 @@ def test_a_folder_includes_only_from_those_below_it():
 
 
 def test_only_base_includes_the_operating_systems_headers():
-    system = re.compile(r"#include <(sys/\w+|linux/\w+|unistd|fcntl|dirent|dlfcn|pthread|signal)\.h>")
+    system = re.compile(
+        r"#include <(sys/\w+|linux/\w+|unistd|fcntl|dirent|dlfcn|pthread|signal)\.h>"
+    )
     outside = [path for path in SOURCES if path.parent.name != "base"]
     assert [path.name for path in outside if system.search(path.read_text())] == []

@@ -88,7 +88,8 @@ static void show_kernels(const Summary *summary)
     EACH(const Library, library, summary->libraries)
         show_library(library, json_push(libraries));
     if (summary->libraries_unread)
-        print("Libraries not read; --libraries would %s", libraries_cost(summary->wheel));
+        print("Libraries not searched for kernels; --libraries would %s",
+              libraries_cost(summary->wheel));
 }
 
 static void show_cudnn(const Summary *summary)

@@ -302,7 +302,9 @@ void refuse_no_fit(const Plan *plan)
     else
         append(&text, "no torch build for %s%s", platform_text(target->python->abi.platform),
                wanted_text(plan));
-    append_remedies(&text, plan);
+    // A conflict among dependencies may well hold for the builds that were not solved, too.
+    if (!nearest || !has_reason(nearest, REASON_DEPENDENCIES))
+        append_remedies(&text, plan);
     if (target->machines.count > 1)
         append_groups(&text, plan);
     else if (target->gpus.count > 1)

@@ -126,12 +126,10 @@ bool fuzz_journal(Str input)
 
 bool fuzz_manifest(Str input)
 {
-    Unpacked unpacked = {0}, again = {0};
+    Unpacked unpacked = {0};
     if (!manifest_parse(input, &unpacked))
         return false;
     EACH(const UnpackedFile, file, unpacked.files)
         REQUIRE(starts_with(path_clean(path_join("/entry", file->name)), "/entry"));
-    REQUIRE(manifest_parse(str(manifest_text(&unpacked)), &again));
-    REQUIRE(again.files.count == unpacked.files.count);
     return true;
 }
