@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mmap
 import os
 from pathlib import Path
 
@@ -9,6 +10,9 @@ from .cases import CASES, Case, WheelSet
 from .measure import Failure, Row, Sample, measure, progress, remove
 from .server import Server
 from .tools import Tool
+
+# As much as an install puts in the page cache, on a machine that has twice that.
+TOUCHED_BYTES = min(8 << 30, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2)
 
 
 def prepare_venv(tool: Tool, wheels: WheelSet) -> None:
@@ -31,12 +35,19 @@ def read_through(folder: Path) -> None:
                     pass
 
 
+def touch_memory() -> None:
+    """A virtual machine hands idle pages back to its host, and the next to use one pays for it."""
+    mmap.mmap(-1, TOUCHED_BYTES, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | mmap.MAP_POPULATE).close()
+
+
 def time_install(tool: Tool, server: Server, case: Case, wheels: WheelSet) -> Sample:
     if case.start == "cold":
         remove(tool.cache)
     if case.start != "installed":
         prepare_venv(tool, wheels)
     os.sync()
+    if case.start == "cold" and not case.dry_run and not wheels.already:
+        touch_memory()
     server.set_limits(case.connection_rate, case.line_rate, case.delay)
     server.take_stats()
     try:

@@ -69,7 +69,9 @@ void cache_remember(const char *kind, const char *key, Str note)
     Buffer framed = {0};
     append(&framed, "%zu\n", note.size);
     append_slice(&framed, note);
+    Error pending = *last_error();
     replace_file(note_path(kind, key), (Str){framed.items, framed.count}, false);
+    *last_error() = pending;
     arena_rewind(mark);
 }
 

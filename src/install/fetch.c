@@ -135,6 +135,8 @@ static bool download(Fetch *fetch, Fetched *fetched, const char *key)
     ok = ok && check_wheel(fetched, contents) && keep(fetch, fetched, options);
     if (ok)
         source_close(fetched->wheel->zip->source);
+    if (!ok && last_error()->status == STATUS_REFUSED)
+        link_forget_page(fetched->pick->link);
     if (!ok) {
         options.folder = options.folder ? path_parent(options.folder) : NULL;
         remove_outputs(options);

@@ -186,18 +186,22 @@ static bool fetch_sidecar(const Link *link, Str *text)
            is_for(metadata_parse(*text), link);
 }
 
+static bool read_from_wheel(const Link *link, Str *text)
+{
+    const Wheel *wheel = link_open(link);
+    return wheel && (contents_read((Contents){.zip = wheel->zip},
+                                   path_join(wheel->dist_info, "METADATA"), MAX_METADATA, text) ||
+                     fail_within("%s", link->name.file));
+}
+
 static void *load_metadata(void *context)
 {
     const Link *link = context;
     const char *identity = link_identity(link);
-    const Wheel *wheel;
     Str text;
     if (identity && cache_recall("metadata", identity, &text))
         return metadata_parse(text);
-    if (!fetch_sidecar(link, &text) &&
-        (!(wheel = link_open(link)) ||
-         !contents_read((Contents){.zip = wheel->zip}, path_join(wheel->dist_info, "METADATA"),
-                        MAX_METADATA, &text)))
+    if (!fetch_sidecar(link, &text) && !read_from_wheel(link, &text))
         return NULL;
     Metadata *metadata = metadata_parse(text);
     if (!is_for(metadata, link)) {
@@ -241,6 +245,11 @@ static void *load_evidence(void *context)
 static const Evidence *get_evidence(const Link *link)
 {
     return for_link("evidence", link, load_evidence);
+}
+
+void link_forget_page(const Link *link)
+{
+    cache_remember("page", link->page, str(""));
 }
 
 static void speculate(bool (*job)(void *), void *context)

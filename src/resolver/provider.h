@@ -19,3 +19,5 @@ extern const Provider live_provider;
 const Wheel *link_open(const Link *link);
 // What identifies the link's bytes in the cache, or NULL if nothing does.
 const char *link_identity(const Link *link);
+// Makes the next run fetch the link's page anew, since the cached one may be stale.
+void link_forget_page(const Link *link);

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import select
 import socket
 import ssl
 import threading
@@ -44,6 +45,14 @@ class Connection:
     opened: float
     last_sent: float = 0.0
     sent: int = 0
+
+
+def count_open(sockets) -> int:
+    """Leaves out those that the client has closed, though their threads have not seen it yet."""
+    poll, numbers = select.poll(), [n for each in list(sockets) if (n := each.fileno()) >= 0]
+    for number in numbers:
+        poll.register(number, select.POLLRDHUP)
+    return len(numbers) - len(poll.poll(0))
 
 
 class Throttle:
@@ -119,7 +128,7 @@ class Server:
             number = len(self.connections)
             self.connections.append(connection)
             self.sockets.add(client)
-            self.peak_connections = max(self.peak_connections, len(self.sockets))
+            self.peak_connections = max(self.peak_connections, count_open(self.sockets))
         try:
             with contextlib.suppress(OSError), client.makefile("rb") as reader:
                 while request := read_request(reader, host, number):
