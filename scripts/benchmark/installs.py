@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import mmap
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 from .cases import CASES, Case, WheelSet
@@ -37,7 +39,10 @@ def read_through(folder: Path) -> None:
 
 def touch_memory() -> None:
     """A virtual machine hands idle pages back to its host, and the next to use one pays for it."""
-    mmap.mmap(-1, TOUCHED_BYTES, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | mmap.MAP_POPULATE).close()
+    # In a child, since this process's peak memory would count as that of the tools it starts.
+    flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | mmap.MAP_POPULATE
+    code = f"import mmap; mmap.mmap(-1, {TOUCHED_BYTES}, {flags})"
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def time_install(tool: Tool, server: Server, case: Case, wheels: WheelSet) -> Sample:

@@ -10,7 +10,7 @@
 #define PIECE_SIZE (3 * MIB)
 #define WINDOW_PIECES 48
 #define FILE_BLOCK (256 * KIB)
-// A short download is cheaper to repeat than to save.
+// A wheel that arrives within this time is cheaper to fetch again than to save twice.
 #define SPOOL_AFTER_SECONDS 8
 #define SPOOL_EVERY_SECONDS 2
 
@@ -31,6 +31,7 @@ struct Stream {
     Source *source;
     uint64_t size;
     const char *spool;
+    double opened;
     bool by_ranges, spooling;
     LIST(Reader) readers;
     Piece **pieces;
@@ -44,7 +45,7 @@ static Monitor window = MONITOR_INIT;
 static Stream *streams;
 static LIST(Piece *) spare_pieces;
 static size_t pieces_made, in_flight;
-static double first_start, last_spooled;
+static double last_spooled;
 
 static const char *spool_path(const Piece *piece)
 {
@@ -55,7 +56,7 @@ static void spool(Piece *piece)
 {
     Stream *stream = piece->stream;
     uint64_t filled = piece->request.filled;
-    if (stream->spool && !stream->spooling && clock_seconds() - first_start > SPOOL_AFTER_SECONDS)
+    if (stream->spool && !stream->spooling && clock_seconds() - stream->opened > SPOOL_AFTER_SECONDS)
         stream->spooling = make_folders(stream->spool);
     if (!stream->spool || !stream->spooling || filled == piece->spooled)
         return;
@@ -185,12 +186,11 @@ Stream *stream_open(Source *source, uint64_t size, size_t reader_count, const ch
     if (!stream->by_ranges)
         return stream;
     stream->spool = spool;
+    stream->opened = clock_seconds();
     stream->spooling = spool && file_exists(spool);
     stream->piece_count = (size_t)((size + PIECE_SIZE - 1) / PIECE_SIZE);
     stream->pieces = NEW_ARRAY(Piece *, stream->piece_count);
     monitor_enter(&window);
-    if (first_start == 0)
-        first_start = clock_seconds();
     stream->next = streams;
     streams = stream;
     fill_window();
