@@ -233,3 +233,15 @@ def test_eight_installs_make_one_environment(torchpick, tmp_path):
     assert sum("Installed torch" in result.stdout for result in results) == 1
     # A distributor may have patched the pip that its Python brings.
     assert not [problem for problem in venv.problems() if "/pip/" not in problem]
+
+
+def test_a_stale_page_fails_only_once(torchpick, index, venv):
+    torchpick(*command(venv), "--dry-run")
+    name = index.wheel_path(r"filelock-3\.32").name
+    index.remove("filelock", "simple")
+    index.add(
+        Wheel("filelock", name.split("-")[1], {"filelock.py": "republished = True"}), "simple"
+    )
+    assert "but the index says" in torchpick(*command(venv), status=5).stderr
+    torchpick(*command(venv))
+    assert "republished" in (venv.site / "filelock.py").read_text()

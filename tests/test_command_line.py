@@ -218,3 +218,7 @@ def test_fish_completes(torchpick, helps):
         assert offered(typed) == (set() if typed == expected else {expected.split()[-1]})
     assert offered("") == set(helps)
     assert offered("install --") == long_options(helps["install"])
+
+
+def test_an_unknown_command_is_reported_as_json_too(torchpick):
+    assert "no command 'instal'" in torchpick("instal", "--json", status=2).json["error"]["message"]

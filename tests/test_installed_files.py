@@ -155,9 +155,12 @@ def test_two_wheels_that_disagree_on_a_file(install, index, venv):
     assert not os.listdir(venv.site)
 
 
-def test_file_without_an_owner_is_replaced_with_a_warning(install, venv):
+def test_file_without_an_owner_is_saved_before_it_is_replaced(install, venv):
     (venv.bin / "torchrun").write_text("mine")
     assert "which no installed package owns" in install().stderr
+    saved = venv.path / ".torchpick-replaced"
+    assert [path.read_text() for path in saved.rglob("torchrun")] == ["mine"]
+    shutil.rmtree(saved)
     venv.assert_whole()
 
 

@@ -5,11 +5,13 @@
 
 #include <stdlib.h>
 
-static const CommandSpec *find_command(const char *name)
+static const CommandSpec *find_command(const char *name, int count, char **arguments)
 {
     EACH(const CommandSpec, command, command_specs)
         if (same(command->name, name))
             return command;
+    // A --json among the options shapes this error too.
+    options_parse(&(CommandSpec){.name = "", .most = SIZE_MAX}, count, arguments, &(Strings){0});
     set_error(STATUS_USAGE, "%s. See `torchpick --help`",
               !*name         ? "name a command"
               : *name == '-' ? "options follow the command"
@@ -29,7 +31,7 @@ static bool dispatch(int count, char **arguments)
         print_help(NULL);
         return true;
     }
-    const CommandSpec *command = find_command(wants_help ? arguments[2] : first);
+    const CommandSpec *command = find_command(wants_help ? arguments[2] : first, count, arguments);
     Strings operands = {0};
     if (!command || (!wants_help && !options_parse(command, count - 1, arguments + 1, &operands)))
         return false;

@@ -97,6 +97,21 @@ static bool holds_same_bytes(const char *path, const char *hash)
     return sha256_of_file(path, &digest) && same(sha256_record(digest), hash);
 }
 
+// No wheel can bring these back, so they outlive the commit.
+static bool save_unowned(const Python *python, Strings paths)
+{
+    const char *folder = format("%s/.torchpick-replaced/%s", python->data, unique_name());
+    EACH(const char *, path, paths) {
+        const char *copy = path_join(folder, staged_name(python, *path));
+        if (!make_folders(path_parent(copy)) ||
+            !link_file(WORKING_FOLDER, *path, WORKING_FOLDER, copy, &(LinkMethod){BY_COPY}))
+            return fail_within("cannot save %s, which no installed package owns", *path);
+    }
+    report(LEVEL_WARNING, "replacing %s%s, which no installed package owns; a copy is in %s",
+           paths.items[0], paths.count > 1 ? format(" and %zu more", paths.count - 1) : "", folder);
+    return true;
+}
+
 static bool set_aside_obstacles(Swap *swap)
 {
     Strings unowned = {0};
@@ -118,10 +133,7 @@ static bool set_aside_obstacles(Swap *swap)
             PUSH(unowned, file->target);
         set_aside(swap, file->target);
     }
-    if (unowned.count)
-        report(LEVEL_WARNING, "replacing %s%s, which no installed package owns", unowned.items[0],
-               unowned.count > 1 ? format(" and %zu more", unowned.count - 1) : "");
-    return true;
+    return !unowned.count || save_unowned(swap->python, unowned);
 }
 
 static void set_aside_bytecode(Swap *swap)
