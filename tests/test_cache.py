@@ -239,9 +239,7 @@ def test_a_stale_page_fails_only_once(torchpick, index, venv):
     torchpick(*command(venv), "--dry-run")
     name = index.wheel_path(r"filelock-3\.32").name
     index.remove("filelock", "simple")
-    index.add(
-        Wheel("filelock", name.split("-")[1], {"filelock.py": "republished = True"}), "simple"
-    )
+    index.add(Wheel("filelock", name.split("-")[1], {"filelock.py": "republished"}), "simple")
     assert "but the index says" in torchpick(*command(venv), status=5).stderr
     torchpick(*command(venv))
     assert "republished" in (venv.site / "filelock.py").read_text()

@@ -56,7 +56,8 @@ static void spool(Piece *piece)
 {
     Stream *stream = piece->stream;
     uint64_t filled = piece->request.filled;
-    if (stream->spool && !stream->spooling && clock_seconds() - stream->opened > SPOOL_AFTER_SECONDS)
+    if (stream->spool && !stream->spooling &&
+        clock_seconds() - stream->opened > SPOOL_AFTER_SECONDS)
         stream->spooling = make_folders(stream->spool);
     if (!stream->spool || !stream->spooling || filled == piece->spooled)
         return;
