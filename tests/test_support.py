@@ -36,7 +36,13 @@ def get(url, connection=None, **headers):
 
 
 def cells(torchpick, venv, device, **env):
-    request = {"devices": [device], "full": True, "repeat": 1, "cell_seconds": 20}
+    request = {
+        "devices": [device],
+        "full": True,
+        "repeat": 1,
+        "cell_seconds": 20,
+        "import_seconds": 20,
+    }
     program = REPOSITORY / "src/probe/cells.py"
     lines = torchpick.run(venv.python, program, json.dumps(request), env=env).stdout.splitlines()
     events = [event for event in map(json.loads, lines) if event["event"] == "cell"]

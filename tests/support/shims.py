@@ -31,6 +31,7 @@ class Shims:
             flags = [
                 "-shared",
                 "-fPIC",
+                "-D_GNU_SOURCE",
                 "-Wall",
                 "-Wextra",
                 "-Werror",

@@ -46,11 +46,14 @@ static void read_gpus(void)
     const char *at = setting("STANDIN_GPUS", "");
     for (gpu_count = 0; gpu_count < MAX_GPUS; gpu_count++) {
         Gpu *gpu = &gpus[gpu_count];
-        int used = 0;
-        if (sscanf(at, "%127[^:]:%d.%d%n", gpu->name, &gpu->major, &gpu->minor, &used) != 3)
+        char *end = strchr(at, ':');
+        if (!end)
             return;
+        (void)snprintf(gpu->name, sizeof gpu->name, "%.*s", (int)(end - at), at);
+        gpu->major = (int)strtol(end + 1, &end, 10);
+        gpu->minor = (int)strtol(end + (*end == '.'), &end, 10);
         gpu->slot = gpu_count;
-        at += used + (at[used] == ';');
+        at = end + (*end == ';');
     }
 }
 
@@ -96,13 +99,13 @@ int cuDriverGetVersion(int *version)
     RETURN_IF_FAULT();
     *version = 10020;
     for (size_t i = sizeof branches / sizeof *branches; i-- > 0;) {
-        if (atoi(driver_version()) >= branches[i][0])
+        if ((int)strtol(driver_version(), NULL, 10) >= branches[i][0])
             *version = branches[i][1];
     }
-    int major, minor;
-    int fields = sscanf(setting("STANDIN_CUDA", ""), "%d.%d", &major, &minor);
-    if (fields > 0)
-        *version = fields == 2 ? 1000 * major + 10 * minor : major;
+    char *end;
+    long major = strtol(setting("STANDIN_CUDA", ""), &end, 10);
+    if (major)
+        *version = (int)(*end == '.' ? 1000 * major + 10 * strtol(end + 1, NULL, 10) : major);
     return 0;
 }
 
@@ -137,7 +140,7 @@ int cuDeviceGet(int *device, int ordinal)
 int cuDeviceGetName(char *name, int size, int device)
 {
     CHECK_DEVICE(device);
-    snprintf(name, (size_t)size, "%s", visible[device]->name);
+    (void)snprintf(name, (size_t)size, "%s", visible[device]->name);
     return 0;
 }
 
@@ -149,7 +152,7 @@ int cuDeviceGetAttribute(int *value, int attribute, int device)
         {75, gpu->major},
         {76, gpu->minor},
         {18, strstr(gpu->name, "Orin") || strstr(gpu->name, "Thor") || strstr(gpu->name, "GB10")},
-        {20, atoi(setting("STANDIN_COMPUTE_MODE", "0"))},
+        {20, (int)strtol(setting("STANDIN_COMPUTE_MODE", "0"), NULL, 10)},
         {50, 0},
         {33, gpu->slot + 1},
         {34, 0},

@@ -3,7 +3,6 @@
 // FAIL_AT is "GROUPS FIRST LAST SIGNAL ERRNO", where GROUPS is like "rename,link" and calls count
 // from 1. Each counted call is appended to the file FAIL_AT_LOG. With FAIL_AT_PATH, only calls on
 // a path that holds that text count.
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -29,9 +28,14 @@ static atomic_long calls;
 __attribute__((constructor)) static void read_settings(void)
 {
     const char *text = getenv("FAIL_AT"), *log_path = getenv("FAIL_AT_LOG");
-    if (!text || sscanf(text, "%127s %ld %ld %d %d", groups, &first, &last, &signal_number,
-                        &error_number) != 5)
+    char *end = text ? strchr(text, ' ') : NULL;
+    if (!end)
         return;
+    (void)snprintf(groups, sizeof groups, "%.*s", (int)(end - text), text);
+    first = strtol(end, &end, 10);
+    last = strtol(end, &end, 10);
+    signal_number = (int)strtol(end, &end, 10);
+    error_number = (int)strtol(end, &end, 10);
     if (log_path)
         log_file = open(log_path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0644);
     only_path = getenv("FAIL_AT_PATH");
@@ -43,10 +47,10 @@ __attribute__((constructor)) static void read_settings(void)
 static void describe(char *line, size_t size, const char *group, int descriptor, const char *name)
 {
     char link[64], base[PATH_MAX] = "";
-    snprintf(link, sizeof link, "/proc/self/fd/%d", descriptor);
+    (void)snprintf(link, sizeof link, "/proc/self/fd/%d", descriptor);
     if (name[0] != '/' && descriptor != AT_FDCWD && readlink(link, base, sizeof base - 1) < 0)
         base[0] = '\0';
-    snprintf(line, size, "%s %s%s%s\n", group, base, base[0] && name[0] ? "/" : "", name);
+    (void)snprintf(line, size, "%s %s%s%s\n", group, base, base[0] && name[0] ? "/" : "", name);
 }
 
 static bool is_counted(const char *group)

@@ -9,7 +9,7 @@ int nvmlInit_v2(void)
 int nvmlSystemGetDriverVersion(char *version, unsigned size)
 {
     RETURN_IF_FAULT();
-    snprintf(version, size, "%s", driver_version());
+    (void)snprintf(version, size, "%s", driver_version());
     return 0;
 }
 

@@ -37,10 +37,10 @@ static inline int apply_fault(const char *call)
         sleep(600);
     if (strncmp(action, "crash", 5) == 0) {
         // A sanitizer's handler would report this as torchpick's own crash.
-        signal(SIGSEGV, SIG_DFL);
-        raise(SIGSEGV);
+        (void)signal(SIGSEGV, SIG_DFL);
+        (void)raise(SIGSEGV);
     }
-    return atoi(action);
+    return (int)strtol(action, NULL, 10);
 }
 
 #define RETURN_IF_FAULT()                 \
