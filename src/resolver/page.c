@@ -181,5 +181,7 @@ const char *link_fallback_url(const Link *link)
     Str file_path = str_from(str(url_path(url)), 1),
         page_path = str_from(str(url_path(link->page)), 1);
     bool same_tree = str_is(take_field(&file_path, '/'), str_copy(take_field(&page_path, '/')));
-    return same_tree ? url_resolve(link->page, url_path(url)) : NULL;
+    // A path that starts with two slashes would be read as another host.
+    return same_tree && !starts_with(url_path(url), "//") ? url_resolve(link->page, url_path(url))
+                                                          : NULL;
 }
