@@ -355,11 +355,3 @@ const char *shell_quote(const char *text)
         append_slice(&quoted, *at == '\'' ? str("'\\''") : (Str){at, 1});
     return format("'%s'", buffer_text(&quoted));
 }
-
-const char *shell_words(Strings words)
-{
-    Strings quoted = {0};
-    EACH(const char *, word, words)
-        PUSH(quoted, shell_quote(*word));
-    return join(quoted, " ");
-}

@@ -75,4 +75,3 @@ void strings_add(Strings *strings, const char *text);
 int compare_strings(const void *left, const void *right);
 // As one word of a POSIX shell command.
 const char *shell_quote(const char *text);
-const char *shell_words(Strings words);
