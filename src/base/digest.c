@@ -3,30 +3,66 @@
 #include <openssl/evp.h>
 #include <stdlib.h>
 
+#define BLOCK 64
+// Two blocks: few enough that the processor can start on one turn while it ends the last.
+#define TURN ((size_t)2 * BLOCK)
+
+struct Hasher {
+    EVP_MD_CTX *context;
+    uint64_t size;
+};
+
 Hasher *hasher_new(void)
 {
-    Hasher *hasher = EVP_MD_CTX_new();
-    if (!hasher || !EVP_DigestInit_ex(hasher, EVP_sha256(), NULL))
+    Hasher *hasher = reallocate(NULL, sizeof(Hasher));
+    *hasher = (Hasher){EVP_MD_CTX_new(), 0};
+    if (!hasher->context || !EVP_DigestInit_ex(hasher->context, EVP_sha256(), NULL))
         abort();
     return hasher;
 }
 
 void hasher_add(Hasher *hasher, Str bytes)
 {
-    EVP_DigestUpdate(hasher, bytes.data, bytes.size);
+    EVP_DigestUpdate(hasher->context, bytes.data, bytes.size);
+    hasher->size += bytes.size;
+}
+
+static void complete_block(Hasher *hasher, Str *bytes)
+{
+    Str rest_of_block = {bytes->data, SMALLER(bytes->size, -hasher->size % BLOCK)};
+    hasher_add(hasher, rest_of_block);
+    *bytes = str_from(*bytes, rest_of_block.size);
+}
+
+// Each round of SHA-256 waits for the last, so one hash leaves the processor half idle. Two that
+// take short turns overlap.
+void hashers_add(Hasher *hasher, Str bytes, Hasher *other, Str *waiting)
+{
+    complete_block(hasher, &bytes);
+    complete_block(other, waiting);
+    size_t shared = SMALLER(bytes.size, waiting->size) / TURN * TURN;
+    for (size_t at = 0; at < shared; at += TURN) {
+        hasher_add(hasher, (Str){bytes.data + at, TURN});
+        hasher_add(other, (Str){waiting->data + at, TURN});
+    }
+    hasher_add(hasher, str_from(bytes, shared));
+    *waiting = str_from(*waiting, shared);
 }
 
 Sha256 hasher_finish(Hasher *hasher)
 {
     Sha256 digest;
-    if (!EVP_DigestFinal_ex(hasher, digest.bytes, NULL) || !EVP_DigestInit_ex(hasher, NULL, NULL))
+    if (!EVP_DigestFinal_ex(hasher->context, digest.bytes, NULL) ||
+        !EVP_DigestInit_ex(hasher->context, NULL, NULL))
         abort();
+    hasher->size = 0;
     return digest;
 }
 
 void hasher_free(Hasher *hasher)
 {
-    EVP_MD_CTX_free(hasher);
+    EVP_MD_CTX_free(hasher->context);
+    free(hasher);
 }
 
 Sha256 sha256_of(Str bytes)

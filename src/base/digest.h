@@ -6,10 +6,12 @@
 typedef struct {
     uint8_t bytes[32];
 } Sha256;
-typedef struct evp_md_ctx_st Hasher;
+typedef struct Hasher Hasher;
 
 Hasher *hasher_new(void);
 void hasher_add(Hasher *hasher, Str bytes);
+// Adds `bytes` to `hasher`, and takes up to about as much from `waiting` for `other`.
+void hashers_add(Hasher *hasher, Str bytes, Hasher *other, Str *waiting);
 // Leaves the hasher ready for the next input.
 Sha256 hasher_finish(Hasher *hasher);
 void hasher_free(Hasher *hasher);

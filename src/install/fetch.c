@@ -18,6 +18,7 @@ typedef struct {
     FetchedWheels *wheels;
     LIST(Fetched *) queue; // largest first
     size_t next_large, small_end;
+    uint64_t total;
     _Atomic uint64_t done;
     atomic_bool abandon;
     Monitor lock;
@@ -124,6 +125,7 @@ static bool download(Fetch *fetch, Fetched *fetched, const char *key)
         .archive_copy = archives ? format("%s/.%s.part", archives, key) : NULL,
         .spool =
             cache_is_writable() ? format("%s/" SECTION_PARTIAL "/%s", cache_folder(), key) : NULL,
+        .together = fetch->total,
         .progress = &fetch->done,
         .abandon = &fetch->abandon,
     };
@@ -213,10 +215,10 @@ static int compare_sizes(const void *left, const void *right)
 static bool run_queue(Fetch *fetch)
 {
     const char *place = fetch->options.store ? fetch->options.store : fetch->options.archives;
-    uint64_t total = 0, needed = 0;
+    uint64_t needed = 0;
     EACH(Fetched *, fetched, fetch->queue) {
         const Zip *zip = (*fetched)->wheel->zip;
-        total += zip->source->size;
+        fetch->total += zip->source->size;
         needed += fetch->options.store ? disk_usage(zip->unpacked_size, zip->members.count)
                                        : zip->source->size;
     }
@@ -227,12 +229,12 @@ static bool run_queue(Fetch *fetch)
     Task *lanes = task_start(run_lanes, fetch);
     monitor_enter(&fetch->lock);
     while (!fetch->finished) {
-        fetch->options.progress(fetch->done, total, false);
+        fetch->options.progress(fetch->done, fetch->total, false);
         monitor_wait_for(&fetch->lock, 0.2);
     }
     monitor_leave(&fetch->lock);
     bool ok = task_finish(lanes);
-    fetch->options.progress(ok ? total : 0, total, true);
+    fetch->options.progress(ok ? fetch->total : 0, fetch->total, true);
     return ok;
 }
 

@@ -1,5 +1,6 @@
 #include "net/stream.h"
 
+#include "base/path.h"
 #include "base/process.h"
 #include "net/http.h"
 
@@ -7,7 +8,8 @@
 #include <stdlib.h>
 
 // Large enough that a round trip costs a capped connection little.
-#define PIECE_SIZE (3 * MIB)
+#define LARGEST_PIECE (3 * MIB)
+#define SMALLEST_PIECE (256 * KIB)
 #define WINDOW_PIECES 48
 #define FILE_BLOCK (256 * KIB)
 // A wheel that arrives within this time is cheaper to fetch again than to save twice.
@@ -29,7 +31,7 @@ typedef struct {
 
 struct Stream {
     Source *source;
-    uint64_t size;
+    uint64_t size, piece_size;
     const char *spool;
     double opened;
     bool by_ranges, spooling;
@@ -52,13 +54,30 @@ static const char *spool_path(const Piece *piece)
     return format("%s/%" PRIu64, piece->stream->spool, piece->request.start);
 }
 
+static bool start_spool(const Stream *stream)
+{
+    Str size = str(format("%" PRIu64, stream->piece_size));
+    return make_folders(stream->spool) &&
+           replace_file(path_join(stream->spool, "piece-size"), size, false);
+}
+
+// A spool that does not say has pieces of the largest size.
+static uint64_t spooled_piece_size(const char *spool)
+{
+    Str text;
+    uint64_t size;
+    bool is_stated = read_file(path_join(spool, "piece-size"), 32, &text) &&
+                     take_number(&text, &size) && size >= SMALLEST_PIECE && size <= LARGEST_PIECE;
+    return is_stated ? size : LARGEST_PIECE;
+}
+
 static void spool(Piece *piece)
 {
     Stream *stream = piece->stream;
     uint64_t filled = piece->request.filled;
     if (stream->spool && !stream->spooling &&
         clock_seconds() - stream->opened > SPOOL_AFTER_SECONDS)
-        stream->spooling = make_folders(stream->spool);
+        stream->spooling = start_spool(stream);
     if (!stream->spool || !stream->spooling || filled == piece->spooled)
         return;
     Str fresh = str_from((Str){piece->request.into, (size_t)filled}, (size_t)piece->spooled);
@@ -118,14 +137,14 @@ static void start_piece(Stream *stream)
     Piece *piece = spare_pieces.count ? spare_pieces.items[--spare_pieces.count] : NEW(Piece);
     char *buffer = piece->request.into;
     pieces_made += !buffer;
-    uint64_t start = (uint64_t)stream->next_piece * PIECE_SIZE;
+    uint64_t start = (uint64_t)stream->next_piece * stream->piece_size;
     *piece = (Piece){
         .stream = stream,
         .request = {.url = stream->source->url,
                     .fallback_url = stream->source->fallback_url,
-                    .into = buffer ? buffer : reallocate(NULL, PIECE_SIZE),
+                    .into = buffer ? buffer : reallocate(NULL, LARGEST_PIECE),
                     .start = start,
-                    .length = SMALLER(stream->size - start, PIECE_SIZE),
+                    .length = SMALLER(stream->size - start, stream->piece_size),
                     .total = stream->source->size,
                     .validator = stream->source->validator,
                     .on_finish = piece_finished},
@@ -174,12 +193,21 @@ static void move_reader(Stream *stream, Reader *reader, uint64_t position)
     reader->position = position;
     EACH(const Reader, other, stream->readers)
         position = SMALLER(position, other->position);
-    release_before(stream, (size_t)(position / PIECE_SIZE));
+    release_before(stream, (size_t)(position / stream->piece_size));
 }
 
-Stream *stream_open(Source *source, uint64_t size, size_t reader_count, const char *spool)
+// Two pieces for each connection, so that a small install uses them all too.
+static uint64_t choose_piece_size(uint64_t together)
 {
-    Stream *stream = allocate_copy(&(Stream){.source = source, .size = size}, sizeof(Stream));
+    uint64_t size = together / ((uint64_t)2 * MAX_CONNECTIONS);
+    return SMALLER(LARGER(size, SMALLEST_PIECE), LARGEST_PIECE);
+}
+
+Stream *stream_open(Source *source, uint64_t size, uint64_t together, size_t reader_count,
+                    const char *spool)
+{
+    Stream *stream = NEW(Stream);
+    *stream = (Stream){.source = source, .size = size, .piece_size = choose_piece_size(together)};
     Extent all = {0};
     stream->by_ranges = !source_has(source, (Span){0, size}, &all.bytes) && source->file < 0;
     for (size_t i = 0; i < reader_count; i++)
@@ -189,7 +217,9 @@ Stream *stream_open(Source *source, uint64_t size, size_t reader_count, const ch
     stream->spool = spool;
     stream->opened = clock_seconds();
     stream->spooling = spool && file_exists(spool);
-    stream->piece_count = (size_t)((size + PIECE_SIZE - 1) / PIECE_SIZE);
+    if (stream->spooling)
+        stream->piece_size = spooled_piece_size(spool);
+    stream->piece_count = (size_t)((size + stream->piece_size - 1) / stream->piece_size);
     stream->pieces = NEW_ARRAY(Piece *, stream->piece_count);
     monitor_enter(&window);
     stream->next = streams;
@@ -201,7 +231,7 @@ Stream *stream_open(Source *source, uint64_t size, size_t reader_count, const ch
 
 static bool view_piece(Stream *stream, Reader *reader, uint64_t offset)
 {
-    size_t index = (size_t)(offset / PIECE_SIZE);
+    size_t index = (size_t)(offset / stream->piece_size);
     move_reader(stream, reader, offset);
     while (!stream->error && (index >= stream->next_piece || !stream->pieces[index]->ready)) {
         monitor_wait_for(&window, 0.5);

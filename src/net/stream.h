@@ -6,8 +6,10 @@
 
 typedef struct Stream Stream;
 
-// Streams the first `size` bytes. Pieces are saved in `spool`, if given, for a later run.
-Stream *stream_open(Source *source, uint64_t size, size_t reader_count, const char *spool);
+// Streams the first `size` bytes, out of `together` in all streams. Pieces are saved in `spool`, if
+// given, for a later run.
+Stream *stream_open(Source *source, uint64_t size, uint64_t together, size_t reader_count,
+                    const char *spool);
 // At least one byte from `offset` on, valid until this reader's next call. A reader never goes
 // back.
 bool stream_peek(Stream *stream, size_t reader, uint64_t offset, Str *bytes);

@@ -99,12 +99,24 @@ static bool check_trailer(Decoder *decoder, bool has_descriptor)
            refuse("%s", "has a data descriptor that disagrees with the central directory");
 }
 
+// ISA-L's CRC returns with the upper halves of the vector registers in use, which slows the SHA
+// instructions that follow by up to a third.
+static uint32_t extend_crc(uint32_t crc, Str bytes)
+{
+    crc = crc32_gzip_refl(crc, (const uint8_t *)bytes.data, bytes.size);
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx"))
+        __asm__ volatile("vzeroupper");
+#endif
+    return crc;
+}
+
 static bool produce(Decoder *decoder, Str bytes)
 {
     if (bytes.size > decoder->member->size - decoder->produced)
         return refuse("is longer than the %" PRIu64 " bytes declared", decoder->member->size);
     decoder->produced += bytes.size;
-    decoder->crc = crc32_gzip_refl(decoder->crc, (const uint8_t *)bytes.data, bytes.size);
+    decoder->crc = extend_crc(decoder->crc, bytes);
     return !bytes.size || decoder->io.write(decoder->io.context, bytes);
 }
 

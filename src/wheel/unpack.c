@@ -1,7 +1,7 @@
 #include "wheel/unpack.h"
 
 #include "base/path.h"
-#include "net/stream.h"
+#include "wheel/archive_pass.h"
 #include "wheel/fatbin.h"
 #include "wheel/member.h"
 
@@ -15,7 +15,8 @@ typedef struct {
     atomic_size_t next_member;
     UnpackedFile *results; // one for each member
     const char *sha256;
-    size_t decoders;
+    size_t decoders, readers;
+    ArchivePass pass; // the last reader's
 } Job;
 
 typedef struct {
@@ -23,6 +24,7 @@ typedef struct {
     size_t reader;
     Hasher *hasher;
     Handle file;
+    ArchivePass *pass; // if this decoder hashes the archive too
 } Worker;
 
 static bool peek_stream(void *context, uint64_t offset, Str *bytes)
@@ -31,20 +33,24 @@ static bool peek_stream(void *context, uint64_t offset, Str *bytes)
     const atomic_bool *abandon = worker->job->options.abandon;
     if (abandon && *abandon)
         return fail(STATUS_OTHER, "abandoned");
-    return stream_peek(worker->job->stream, worker->reader, offset, bytes);
+    return worker->pass ? archive_pass_peek(worker->pass, offset, bytes)
+                        : stream_peek(worker->job->stream, worker->reader, offset, bytes);
 }
 
 static bool hash_and_write(void *context, Str bytes)
 {
     Worker *worker = context;
-    hasher_add(worker->hasher, bytes);
+    if (worker->pass)
+        archive_pass_hash_beside(worker->pass, worker->hasher, bytes);
+    else
+        hasher_add(worker->hasher, bytes);
     return worker->file == NO_HANDLE || write_all(worker->file, bytes);
 }
 
-static bool close_output(Worker *worker, bool ok)
+static bool close_output(Handle *output, bool ok)
 {
-    Handle file = worker->file;
-    worker->file = NO_HANDLE;
+    Handle file = *output;
+    *output = NO_HANDLE;
     if (file != NO_HANDLE && ok)
         return close_written(file);
     close_handle(file);
@@ -62,7 +68,7 @@ static bool unpack_member(Worker *worker, Decoder *decoder, size_t index)
     if (written && !create_file_at(job->folder, member->name, member->executable, &worker->file))
         return false;
     MemberIo io = {peek_stream, hash_and_write, worker};
-    if (!close_output(worker, member_decode(decoder, member, io)))
+    if (!close_output(&worker->file, member_decode(decoder, member, io)))
         return false;
     UnpackedFile *result = &job->results[index];
     *result = (UnpackedFile){.name = member->name,
@@ -88,36 +94,33 @@ static bool decode_members(Worker *worker)
     return ok;
 }
 
-// The directory is hashed from the copy that was parsed, so the hash vouches for that very copy.
-static bool hash_archive(Worker *worker)
-{
-    Job *job = worker->job;
-    const char *copy = job->options.archive_copy;
-    Str bytes = {0};
-    bool ok = !copy || create_file_at(WORKING_FOLDER, copy, false, &worker->file);
-    for (uint64_t at = 0; ok && at < job->zip->source->size; at += bytes.size) {
-        bytes = job->zip->directory.bytes;
-        ok = (at == job->zip->directory.start || peek_stream(worker, at, &bytes)) &&
-             hash_and_write(worker, bytes);
-        if (ok && job->options.progress)
-            *job->options.progress += bytes.size;
-    }
-    job->sha256 = sha256_hex(hasher_finish(worker->hasher));
-    return close_output(worker, ok);
-}
-
 static bool run_reader(void *context, size_t reader)
 {
-    Worker worker = {context, reader, hasher_new(), NO_HANDLE};
-    bool ok = reader < worker.job->decoders ? decode_members(&worker) : hash_archive(&worker);
-    stream_leave(worker.job->stream, reader, ok);
+    Job *job = context;
+    bool hashes_archive = reader == job->readers - 1 && !job->options.libraries_only;
+    Worker worker = {job, reader, hasher_new(), NO_HANDLE, hashes_archive ? &job->pass : NULL};
+    bool ok = (reader >= job->decoders || decode_members(&worker)) &&
+              (!hashes_archive ||
+               close_output(&job->pass.copy, archive_pass_finish(&job->pass, &job->sha256)));
+    stream_leave(job->stream, reader, ok);
     hasher_free(worker.hasher);
     return true;
 }
 
-static bool make_member_folders(Job *job)
+// One thread does a wheel with the least work. More pay only where it would keep the others waiting.
+static void choose_threads(Job *job, uint64_t together)
 {
-    const char *root = job->options.folder;
+    uint64_t size = job->zip->source->size;
+    bool is_alone = size < MIB || size * processor_count() <= together;
+    job->decoders = is_alone ? 1 : SMALLER(processor_count(), MAX_DECODERS);
+    job->readers = job->decoders + (!is_alone && !job->options.libraries_only);
+}
+
+static bool make_outputs(Job *job)
+{
+    const char *root = job->options.folder, *copy = job->options.archive_copy;
+    if (copy && !create_file_at(WORKING_FOLDER, copy, false, &job->pass.copy))
+        return false;
     if (!root)
         return true;
     if (!make_folders(root) || !open_folder(root, &job->folder))
@@ -150,14 +153,23 @@ bool wheel_unpack(const Wheel *wheel, UnpackOptions options, Unpacked *unpacked)
     Job job = {.zip = zip,
                .options = options,
                .folder = NO_HANDLE,
-               .results = NEW_ARRAY(UnpackedFile, zip->members.count),
-               .decoders = zip->source->size < MIB ? 1 : SMALLER(processor_count(), MAX_DECODERS)};
-    size_t readers = job.decoders + !options.libraries_only;
-    job.stream = stream_open(zip->source, zip->directory.start, readers, options.spool);
-    if (make_member_folders(&job))
-        run_parallel(readers, readers, run_reader, &job);
+               .results = NEW_ARRAY(UnpackedFile, zip->members.count)};
+    uint64_t together = LARGER(options.together, zip->source->size);
+    choose_threads(&job, together);
+    job.stream =
+        stream_open(zip->source, zip->directory.start, together, job.readers, options.spool);
+    job.pass = (ArchivePass){.zip = zip,
+                             .stream = job.stream,
+                             .reader = job.readers - 1,
+                             .hasher = hasher_new(),
+                             .copy = NO_HANDLE,
+                             .progress = options.progress};
+    if (make_outputs(&job))
+        run_parallel(job.readers, job.readers, run_reader, &job);
     else
         stream_leave(job.stream, 0, false);
+    hasher_free(job.pass.hasher);
+    close_handle(job.pass.copy);
     close_handle(job.folder);
     *unpacked =
         (Unpacked){.folder = options.folder, .sha256 = job.sha256, .dist_info = wheel->dist_info};

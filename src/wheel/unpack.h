@@ -27,6 +27,7 @@ typedef struct {
     bool libraries_only;        // skip all other members, and the archive's hash
     const char *archive_copy;   // also save the archive under this new name
     const char *spool;          // see stream_open()
+    uint64_t together;          // the bytes of all the wheels that are being fetched
     _Atomic uint64_t *progress; // grows by the bytes of the archive that have been read
     atomic_bool *abandon;
 } UnpackOptions;

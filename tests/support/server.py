@@ -94,6 +94,8 @@ class Server:
 
     def listen(self, host: str, address: str, port: int, tls: ssl.SSLContext | None) -> None:
         listener = self.listeners[host] = socket.create_server((address, port), backlog=256)
+        # BBR sets a timer for each packet, on the cores that the client is being timed on.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"reno")
         scheme = "https" if tls else "http"
         self.origins[host] = f"{scheme}://{address}:{listener.getsockname()[1]}"
         threading.Thread(target=self.accept, args=(host, listener, tls), daemon=True).start()
