@@ -51,9 +51,10 @@ typedef struct {
 } ForgottenRecord;
 RECORD_TABLE(ForgottenRecord, forgotten_records);
 
-// A package that torch usually needs on Linux. Only a hint: its page is fetched early.
+// A package that another usually needs on Linux. Only a hint: its page is fetched early.
 typedef struct {
     const char *name;
+    const char *needed_by;
     const char *cuda_majors; // space-separated; 0 stands for the builds without CUDA
     const char *source;
 } UsualRecord;

@@ -257,8 +257,8 @@ def forgotten(data: Path) -> Records:
 
 
 def usual(data: Path) -> Records:
-    patterns = {"name": NAME, "cuda_majors": r"\d+( \d+)*"}
-    rows = table.read_table(data / "usual.tsv", "name cuda_majors source")
+    patterns = {"name": NAME, "needed_by": NAME, "cuda_majors": r"\d+( \d+)*"}
+    rows = table.read_table(data / "usual.tsv", "name needed_by cuda_majors source")
     require_unique((row, (row.cells["name"],)) for row in rows)
     return [(row, {c: row.text(c, pattern) for c, pattern in patterns.items()}) for row in rows]
 

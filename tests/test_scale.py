@@ -1,4 +1,8 @@
-"""Ten times the files of a real torch install, in the memory that a real one is promised."""
+"""Ten times the files and links of a real torch install, in the memory promised to a real one."""
+
+import shutil
+import tempfile
+from pathlib import Path
 
 import pytest
 from support.releases import find_build
@@ -6,16 +10,53 @@ from support.runner import BINARY
 from support.torch_wheels import torch_wheel
 
 FILES = 175_000
+LINKS = 40_000
+PADDING = 400_000_000  # enough to fill the window of pieces
+
+
+@pytest.fixture
+def tmp_path():
+    """In memory: some disks take minutes to delete this many files."""
+    if shutil.disk_usage("/dev/shm").free < 6e9:
+        pytest.skip("needs 6 GB in /dev/shm")
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        yield Path(folder)
+
+
+def large_torch(version: str):
+    wheel = torch_wheel(find_build("2.15.0", "cpu", torch=version))
+    wheel.stored, wheel.files["torch/padding"] = True, bytes(PADDING)
+    for n in range(FILES):
+        wheel.files[f"torch/include/ATen/ops/group_{n // 400}/operator_{n}_dispatch.h"] = f"{n}"
+    return wheel
 
 
 # Only the release build, which the `real` stage uses, has a meaningful size.
 @pytest.mark.real
-def test_ten_times_the_files_fit_in_256_mb(torchpick, index, venv):
-    wheel = torch_wheel(find_build("2.15.0", "cpu", torch="2.16.0"))
-    for n in range(FILES):
-        wheel.files[f"torch/include/ATen/ops/group_{n // 400}/operator_{n}_dispatch.h"] = f"{n}"
-    index.add(wheel, "cpu")
-    install = [BINARY, "install", "--cpu", "--no-probe", "--python", venv.python]
-    result = torchpick.run("/usr/bin/time", "-f", "%M", *install, timeout=600)
+def test_ten_times_the_files_and_links_fit_in_256_mb(torchpick, index, venv, shims, tmp_path):
+    names = (f"other-1.{n}-cp312-cp312-manylinux_2_28_x86_64.whl" for n in range(LINKS))
+    links = tmp_path / "links.html"
+    links.write_text("".join(f'<a href="{name}#sha256={"ab" * 32}">x</a>\n' for name in names))
+    install = ["install", "--cpu", "--no-probe", "--python", venv.python, "--find-links", links]
+    megabytes = {}
+
+    def run(step: str, *words):
+        result = torchpick.run("/usr/bin/time", "-f", "%M", BINARY, *words, timeout=600)
+        megabytes[step] = int(result.stderr.split()[-1]) * 1024 // 10**6
+        return result
+
+    for version in "2.16.0", "2.16.1":
+        index.add(large_torch(version), "cpu")
+    run("cold", *install, "torch==2.16.0")
+    run("switch", *install, "torch==2.16.1")
+    run("doctor", "doctor", "--cpu", "--no-probe", "--python", venv.python)
+    # Through the hard link this spoils the cache too, so the repair must download.
+    (venv.site / "torch/include/ATen/ops/group_7/operator_2800_dispatch.h").write_text("spoilt")
+    run("repair", *install, "--repair")
+    torchpick(*install, "torch==2.16.0", env=shims.fail_at("rename", FILES), status=-9, timeout=600)
+    assert "Undoing" in run("recovery", *install, "torch==2.16.0").stderr
+
+    assert venv.installed()["torch"] == "2.16.0+cpu"
     assert sum(1 for _ in venv.site.glob("torch/include/ATen/ops/*/*")) == FILES
-    assert int(result.stderr.split()[-1]) * 1024 < 256e6
+    print(megabytes)
+    assert max(megabytes.values()) < 256

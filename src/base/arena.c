@@ -1,5 +1,6 @@
 #include "base/arena.h"
 
+#include <malloc.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -65,12 +66,17 @@ ArenaMark arena_mark(void)
 
 void arena_rewind(ArenaMark mark)
 {
+    size_t freed = 0;
     while (top.chunk != mark.chunk) {
         Chunk *previous = top.chunk->previous;
+        freed += top.chunk->size;
         free(top.chunk);
         top.chunk = previous;
     }
     top.used = mark.used;
+    // malloc would keep it for this thread alone.
+    if (freed > 16 * MIB)
+        malloc_trim(0);
 }
 
 void arena_bequeath(void)

@@ -40,9 +40,13 @@ void *map_get(const Map *map, const char *key)
     return map->count ? (void *)slot_for(map, key, hash_of(key))->value : NULL;
 }
 
-static void grow(Map *map)
+void map_reserve(Map *map, size_t count)
 {
-    Map grown = {.count = map->count, .capacity = LARGER(16, map->capacity * 2)};
+    if (count * 4 <= map->capacity * 3)
+        return;
+    Map grown = {.count = map->count, .capacity = 16};
+    while (count * 4 > grown.capacity * 3)
+        grown.capacity *= 2;
     grown.slots = NEW_ARRAY(Slot, grown.capacity);
     for (size_t i = 0; i < map->capacity; i++)
         if (map->slots[i].key)
@@ -52,8 +56,7 @@ static void grow(Map *map)
 
 void map_put(Map *map, const char *key, const void *value)
 {
-    if (map->count * 4 >= map->capacity * 3)
-        grow(map);
+    map_reserve(map, map->count + 1);
     uint64_t hash = hash_of(key);
     Slot *slot = slot_for(map, key, hash);
     map->count += !slot->key;

@@ -48,6 +48,12 @@ void sleep_seconds(double seconds)
     usleep((useconds_t)(seconds * 1e6));
 }
 
+uint64_t resident_memory(void)
+{
+    const char *sizes = read_text("/proc/self/statm"), *second = sizes ? strchr(sizes, ' ') : NULL;
+    return second ? (uint64_t)strtol(second, NULL, 10) * (uint64_t)getpagesize() : 0;
+}
+
 int deadline_seconds(int usual)
 {
     const char *text = variable("TORCHPICK_DEADLINE");

@@ -12,6 +12,7 @@ int64_t wall_seconds(void);
 void sleep_seconds(double seconds);
 // `usual`, unless TORCHPICK_DEADLINE says otherwise.
 int deadline_seconds(int usual);
+uint64_t resident_memory(void);
 const char *unique_name(void);
 const char *host_name(void);
 // "x86_64" or "aarch64".

@@ -40,7 +40,11 @@ static bool take_file(Str *rest, UnpackedFile *file)
     Str kernels = take_field(&line, '\t');
     file->kernels = kernels.size ? str_copy(kernels) : NULL;
     file->name = str_copy(line);
-    return *file->name && *file->name != '/' && !strstr(format("/%s/", file->name), "/../");
+    line = str(file->name);
+    while (line.size)
+        if (str_is(take_field(&line, '/'), ".."))
+            return false;
+    return *file->name && *file->name != '/';
 }
 
 bool manifest_parse(Str text, Unpacked *unpacked)

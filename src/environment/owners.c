@@ -51,6 +51,7 @@ bool package_files(const Package *package, PathResolver *resolver, OwnedFiles *f
 
 void claims_add(Map *claims, OwnedFiles files)
 {
+    map_reserve(claims, claims->count + files.count);
     EACH(OwnedFile, file, files) {
         file->next_claim = map_get(claims, file->path);
         map_put(claims, file->path, file);

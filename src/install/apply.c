@@ -45,8 +45,21 @@ static bool name_next_build(const Plan *plan)
                 last_error()->message, advice);
 }
 
-static bool swap_in(const Plan *plan, const Environment *environment, ApplyOptions options,
-                    Strings *modules)
+static bool compile_modules(const Python *python, Strings modules)
+{
+    // Some packages ship files for other Pythons, so a file that does not compile is no failure.
+    Strings arguments = split("-I -m compileall -qq -j0", " ");
+    Command command = {0};
+    PUSH(command.arguments, python->executable);
+    EACH(const char *, argument, arguments)
+        PUSH(command.arguments, *argument);
+    EACH(const char *, module, modules)
+        if (ends_with(*module, ".py") || file_info(*module).is_folder)
+            PUSH(command.arguments, *module);
+    return command.arguments.count == arguments.count + 1 || run_command(command, &(Outcome){0});
+}
+
+static bool swap_in(const Plan *plan, const Environment *environment, ApplyOptions options)
 {
     FetchedWheels wheels;
     EACH(const Pick, pick, plan->picks)
@@ -60,23 +73,15 @@ static bool swap_in(const Plan *plan, const Environment *environment, ApplyOptio
     EACH(const Package *, package, plan->leaving)
         if (file_exists(path_join((*package)->dist_info, "REQUESTED")))
             PUSH(options.requested, (*package)->name);
-    return (prove_kernels(plan, wheels) || name_next_build(plan)) &&
-           environment_claim(environment) &&
-           transaction_swap(environment, plan->leaving, wheels, options.requested, modules);
-}
-
-static bool compile_modules(const Python *python, Strings modules)
-{
-    // Some packages ship files for other Pythons, so a file that does not compile is no failure.
-    Strings arguments = split("-I -m compileall -qq -j0", " ");
-    Command command = {0};
-    PUSH(command.arguments, python->executable);
-    EACH(const char *, argument, arguments)
-        PUSH(command.arguments, *argument);
-    EACH(const char *, module, modules)
-        if (ends_with(*module, ".py") || file_info(*module).is_folder)
-            PUSH(command.arguments, *module);
-    return command.arguments.count == arguments.count + 1 || run_command(command, &(Outcome){0});
+    if (!(prove_kernels(plan, wheels) || name_next_build(plan)) || !environment_claim(environment))
+        return false;
+    // The swap holds every path several times over, and a rollback or an audit may follow.
+    ArenaMark mark = arena_mark();
+    Strings modules = {0};
+    bool ok = transaction_swap(environment, plan->leaving, wheels, options.requested, &modules) &&
+              (!options.compile || compile_modules(environment->python, modules));
+    arena_rewind(mark);
+    return ok;
 }
 
 static bool roll_back(const Python *python)
@@ -110,12 +115,10 @@ bool plan_apply(const Plan *plan, const Environment *environment, ApplyOptions o
 {
     const Python *python = environment->python;
     bool changes = plan_changes_anything(plan);
-    Strings modules = {0};
     *applied = (Applied){0};
     if (changes && !environment_check_writable(python, options.break_system_packages))
         return false;
-    if (changes && (!swap_in(plan, environment, options, &modules) ||
-                    (options.compile && !compile_modules(python, modules))))
+    if (changes && !swap_in(plan, environment, options))
         return roll_back(python);
     if (options.probe &&
         !(applied->probe = probe_run(environment_read(python), &plan->target, *options.probe)))

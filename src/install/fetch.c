@@ -35,12 +35,15 @@ static bool find_cached(const Fetch *fetch, Fetched *fetched)
         return false;
     if (!sha256 && link_identity(link) && cache_recall("content", link_identity(link), &alias))
         sha256 = str_copy(alias);
+    ArenaMark mark = arena_mark();
     if (!sha256 || !store_find(cache_folder(), sha256, &fetched->unpacked))
         return false;
     if (store_is_intact(&fetched->unpacked, fetch->options.rehash))
         return true;
     report(LEVEL_NOTE, "The cached %s has been altered, and is fetched again", link->name.file);
     store_evict(&fetched->unpacked);
+    fetched->unpacked = (Unpacked){0};
+    arena_rewind(mark);
     return false;
 }
 

@@ -196,7 +196,10 @@ static bool undo(const Python *python)
 
 bool journal_roll_back(const Python *python)
 {
-    if (journal_exists(python) && !undo(python))
+    ArenaMark mark = arena_mark();
+    bool is_undone = !journal_exists(python) || undo(python);
+    arena_rewind(mark);
+    if (!is_undone)
         return fail_within("cannot undo an unfinished install");
     if (file_exists(work_folder(python)))
         clear_work_folder(python);

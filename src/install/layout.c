@@ -138,12 +138,14 @@ static bool place_wheel(const Mapper *mapper, bool requested)
     return true;
 }
 
-static bool index_targets(const Python *python, Layout *layout)
+static bool check_targets(const Python *python, Layout *layout)
 {
     const char *work = work_folder(python);
+    Map by_target = {0};
+    map_reserve(&by_target, layout->placements.count);
     EACH(Placement, placement, layout->placements) {
         const char *file = placement->wheel->pick->link->name.file;
-        const Placement *earlier = map_get(&layout->by_target, placement->target);
+        const Placement *earlier = map_get(&by_target, placement->target);
         if (!is_changeable(python, placement->target) || path_is_inside(placement->target, work))
             return fail(STATUS_REFUSED,
                         "%s would write to %s, which is not the environment's to change", file,
@@ -152,7 +154,7 @@ static bool index_targets(const Python *python, Layout *layout)
             return fail(STATUS_REFUSED, "%s and %s hold different files for %s",
                         earlier->wheel->pick->link->name.file, file, placement->target);
         if (!(placement->is_repeat = earlier))
-            map_put(&layout->by_target, placement->target, placement);
+            map_put(&by_target, placement->target, placement);
     }
     return true;
 }
@@ -168,5 +170,8 @@ bool layout_make(const Python *python, FetchedWheels wheels, Strings requested,
         if (!place_wheel(&(Mapper){python, resolver, layout, wheel},
                          strings_have(requested, wheel->pick->name)))
             return fail_within("%s", wheel->pick->link->name.file);
-    return index_targets(python, layout);
+    ArenaMark mark = arena_mark();
+    bool ok = check_targets(python, layout);
+    arena_rewind(mark);
+    return ok;
 }

@@ -18,7 +18,6 @@ typedef struct {
 
 typedef struct {
     LIST(Placement) placements;
-    Map by_target;
 } Layout;
 
 // `requested` names the packages that the user asked for.

@@ -152,18 +152,8 @@ static Str without_comment(Str line)
     return str_trim(line);
 }
 
-static bool read_lines(Reading reading)
+static bool parse_lines(Reading reading, Str text)
 {
-    Str text;
-    if (++*reading.files_read > MAX_FILES)
-        return fail(STATUS_USAGE, "it includes itself, or more files than the limit of %d",
-                    MAX_FILES);
-    if (url_is_local(reading.path))
-        reading.path = url_local_path(reading.path);
-    if (strstr(reading.path, "://"))
-        return fail(STATUS_USAGE, "%s is not a local file; download it first", reading.path);
-    if (!read_file(reading.path, MAX_FILE, &text))
-        return fail(STATUS_USAGE, "%s", last_error()->message);
     text = decode_text(text);
     Buffer joined = {0};
     size_t number = 0;
@@ -182,6 +172,26 @@ static bool read_lines(Reading reading)
                        : fail_within("%s, line %zu", reading.path, number);
     }
     return true;
+}
+
+static bool read_lines(Reading reading)
+{
+    Str text;
+    if (++*reading.files_read > MAX_FILES)
+        return fail(STATUS_USAGE, "it includes itself, or more files than the limit of %d",
+                    MAX_FILES);
+    if (url_is_local(reading.path))
+        reading.path = url_local_path(reading.path);
+    if (strstr(reading.path, "://"))
+        return fail(STATUS_USAGE, "%s is not a local file; download it first", reading.path);
+    if (!read_file(reading.path, MAX_FILE, &text))
+        return fail(STATUS_USAGE, "%s", last_error()->message);
+    return parse_lines(reading, text);
+}
+
+bool requirements_parse(Str text, const char *path, const Python *python, RequirementsFiles *files)
+{
+    return parse_lines((Reading){python, files, path, false, &(size_t){MAX_FILES}}, text);
 }
 
 bool requirements_read(const char *path, bool constrains, const Python *python,

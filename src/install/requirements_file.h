@@ -19,6 +19,8 @@ typedef struct {
 
 bool requirements_read(const char *path, bool constrains, const Python *python,
                        RequirementsFiles *files);
+// A file's text, which may include no other file.
+bool requirements_parse(Str text, const char *path, const Python *python, RequirementsFiles *files);
 // One requirement as it would stand on a line. `from` is for messages.
 bool requirements_add(const char *line, const char *from, const Python *python,
                       RequirementsFiles *files);

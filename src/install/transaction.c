@@ -64,6 +64,7 @@ static bool set_aside_leaving(Swap *swap)
                         "%s has no RECORD, so its files are unknown. Remove it with the tool that "
                         "installed it, or delete %s",
                         package_text(*package), (*package)->dist_info);
+        map_reserve(&swap->set_aside, swap->set_aside.count + files.count);
         EACH(const OwnedFile, file, files)
             if (!map_get(&swap->staying_claims, file->path))
                 set_aside(swap, file->path);

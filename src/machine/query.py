@@ -1,6 +1,7 @@
 """Runs in the user's interpreter, and prints what torchpick must know of it as one JSON line.
 
 With the argument "index" it prints pip's built-in index instead. Python 3.7 or newer.
+The json and platform modules are left out: importing them would double the time that this takes.
 """
 
 from __future__ import annotations
@@ -10,9 +11,7 @@ import sys
 # Modules in the working directory must not stand in for the standard library's.
 sys.path = [entry for entry in sys.path if entry]
 
-import json  # noqa: E402
 import os  # noqa: E402
-import platform  # noqa: E402
 import site  # noqa: E402
 import sysconfig  # noqa: E402
 
@@ -25,17 +24,18 @@ def glibc_version() -> str:
 
 
 def markers() -> dict[str, str]:
+    system, version, name = os.uname(), sys.version.split()[0].rstrip("+"), sys.implementation.name
     return {
-        "implementation_name": sys.implementation.name,
-        "implementation_version": platform.python_version().rstrip("+"),
+        "implementation_name": name,
+        "implementation_version": version,
         "os_name": os.name,
-        "platform_machine": platform.machine(),
-        "platform_python_implementation": platform.python_implementation(),
-        "platform_release": platform.release(),
-        "platform_system": platform.system(),
-        "platform_version": platform.version(),
-        "python_full_version": platform.python_version().rstrip("+"),
-        "python_version": ".".join(platform.python_version_tuple()[:2]),
+        "platform_machine": system.machine,
+        "platform_python_implementation": "CPython" if name == "cpython" else name,
+        "platform_release": system.release,
+        "platform_system": system.sysname,
+        "platform_version": system.version,
+        "python_full_version": version,
+        "python_version": ".".join(map(str, sys.version_info[:2])),
         "sys_platform": sys.platform,
     }
 
@@ -66,4 +66,18 @@ def default_index() -> str:
     return str(importlib.import_module("pip._internal.models.index").PyPI.simple_url)
 
 
-print(json.dumps({"index": default_index()} if sys.argv[1:] == ["index"] else describe()))
+ESCAPES = {code: f"\\u{code:04x}" for code in (*range(32), ord('"'), ord("\\"))}
+
+
+def as_json(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{as_json(k)}:{as_json(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(as_json, value)) + "]"
+    return str(value).lower() if isinstance(value, bool) else f'"{str(value).translate(ESCAPES)}"'
+
+
+answer = {"index": default_index()} if sys.argv[1:] == ["index"] else describe()
+# What start-up hooks printed comes first. Paths go out as the bytes that name them.
+print(flush=True)
+sys.stdout.buffer.write(os.fsencode(as_json(answer) + "\n"))

@@ -3,6 +3,7 @@
 #include "base/process.h"
 #include "base/threads.h"
 #include "net/attempt.h"
+#include "net/economy.h"
 #include "net/url.h"
 
 #include <stdlib.h>
@@ -28,6 +29,8 @@ static CURLM *multi;
 static Queue waiting;
 static Slot slots[MAX_CONNECTIONS];
 static size_t active, allowed = MAX_CONNECTIONS, successes;
+static Economy economy;
+static uint64_t newly_received;
 static Map answering_origins, dead_origins;
 
 static void finish(Attempts *attempts, HttpResult result)
@@ -108,9 +111,20 @@ static void widen(void)
     }
 }
 
+static void note_progress(Slot *slot)
+{
+    curl_off_t received = 0;
+    curl_easy_getinfo(slot->attempts->handle, CURLINFO_SIZE_DOWNLOAD_T, &received);
+    if (received <= slot->received)
+        return;
+    newly_received += (uint64_t)(received - slot->received);
+    *slot = (Slot){slot->attempts, received, clock_seconds()};
+}
+
 static void conclude(Slot *slot, CURLcode code)
 {
     Attempts *attempts = slot->attempts;
+    note_progress(slot);
     Next next = attempt_judge(attempts, code);
     curl_off_t asked_pause = 0;
     curl_easy_getinfo(attempts->handle, CURLINFO_RETRY_AFTER, &asked_pause);
@@ -172,7 +186,8 @@ static void launch_waiting(void)
     EACH(Attempts *, attempts, waiting) {
         if (is_unwanted(*attempts))
             finish(*attempts, HTTP_FAILED);
-        else if (active < allowed && (*attempts)->not_before <= now)
+        else if (active < SMALLER(allowed, economy_limit(&economy)) &&
+                 (*attempts)->not_before <= now)
             launch(*attempts);
         else
             waiting.items[kept++] = *attempts;
@@ -183,12 +198,8 @@ static void launch_waiting(void)
 // libcurl's own stall check averages over five seconds, and so fires late.
 static void stop_stalled(Slot *slot, double now)
 {
-    Attempts *attempts = slot->attempts;
-    curl_off_t received = 0;
-    curl_easy_getinfo(attempts->handle, CURLINFO_SIZE_DOWNLOAD_T, &received);
-    if (received != slot->received)
-        *slot = (Slot){attempts, received, now};
-    if (is_unwanted(attempts) || now - slot->last_progress > net_settings.stall_seconds)
+    note_progress(slot);
+    if (is_unwanted(slot->attempts) || now - slot->last_progress > net_settings.stall_seconds)
         conclude(slot, CURLE_OPERATION_TIMEDOUT);
 }
 
@@ -209,6 +220,8 @@ static bool serve(void *unused)
         for (size_t i = 0; i < MAX_CONNECTIONS; i++)
             if (slots[i].attempts)
                 stop_stalled(&slots[i], now);
+        economy_observe(&economy, now, newly_received, before);
+        newly_received = 0;
         if (active == before)
             curl_multi_poll(multi, NULL, 0, active || waiting.count ? 50 : 100000, NULL);
     }

@@ -10,7 +10,9 @@
 // Large enough that a round trip costs a capped connection little.
 #define LARGEST_PIECE (3 * MIB)
 #define SMALLEST_PIECE (256 * KIB)
-#define WINDOW_PIECES 48
+#define MOST_PIECES 48
+#define FEWEST_PIECES 16
+#define MEMORY_BUDGET (216 * MIB)
 #define FILE_BLOCK (256 * KIB)
 // A wheel that arrives within this time is cheaper to fetch again than to save twice.
 #define SPOOL_AFTER_SECONDS 8
@@ -46,7 +48,7 @@ struct Stream {
 static Monitor window = MONITOR_INIT;
 static Stream *streams;
 static LIST(Piece *) spare_pieces;
-static size_t pieces_made, in_flight;
+static size_t window_pieces, pieces_made, in_flight;
 static double last_spooled;
 
 static const char *spool_path(const Piece *piece)
@@ -160,15 +162,21 @@ static void start_piece(Stream *stream)
     http_start(&piece->request);
 }
 
-// Each free piece goes to the stream that holds the fewest, so that none starves.
+// Pieces that have arrived count most: they show that the stream's readers are behind.
+static size_t wealth(const Stream *stream)
+{
+    size_t arrived = stream->next_piece - stream->first_held - stream->in_flight;
+    return 4 * arrived + stream->in_flight;
+}
+
+// Each free piece goes to the poorest stream, so that none starves.
 static void fill_window(void)
 {
-    while (in_flight < MAX_CONNECTIONS && (spare_pieces.count || pieces_made < WINDOW_PIECES)) {
+    while (in_flight < MAX_CONNECTIONS && (spare_pieces.count || pieces_made < window_pieces)) {
         Stream *poorest = NULL;
         for (Stream *stream = streams; stream; stream = stream->next)
             if (!stream->error && stream->next_piece < stream->piece_count &&
-                (!poorest || stream->next_piece - stream->first_held <
-                                 poorest->next_piece - poorest->first_held))
+                (!poorest || wealth(stream) < wealth(poorest)))
                 poorest = stream;
         if (!poorest)
             return;
@@ -194,6 +202,13 @@ static void move_reader(Stream *stream, Reader *reader, uint64_t position)
     EACH(const Reader, other, stream->readers)
         position = SMALLER(position, other->position);
     release_before(stream, (size_t)(position / stream->piece_size));
+}
+
+// What is held so far is mostly the wheels' lists of files, and unpacking will double that.
+static size_t affordable_pieces(void)
+{
+    uint64_t room = MEMORY_BUDGET - SMALLER(2 * resident_memory(), MEMORY_BUDGET);
+    return (size_t)SMALLER(LARGER(room / LARGEST_PIECE, FEWEST_PIECES), MOST_PIECES);
 }
 
 // Two pieces for each connection, so that a small install uses them all too.
@@ -222,6 +237,8 @@ Stream *stream_open(Source *source, uint64_t size, uint64_t together, size_t rea
     stream->piece_count = (size_t)((size + stream->piece_size - 1) / stream->piece_size);
     stream->pieces = NEW_ARRAY(Piece *, stream->piece_count);
     monitor_enter(&window);
+    if (!streams)
+        window_pieces = affordable_pieces();
     stream->next = streams;
     streams = stream;
     fill_window();

@@ -57,6 +57,13 @@ static const char *strip_login(CURLU *parsed)
     return url;
 }
 
+void url_forget_logins(void)
+{
+    monitor_enter(&logins_lock);
+    logins = (Map){0};
+    monitor_leave(&logins_lock);
+}
+
 const char *url_resolve(const char *base, const char *reference)
 {
     CURLU *parsed = curl_url();

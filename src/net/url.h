@@ -18,6 +18,8 @@ const char *url_without_slash(const char *url);
 const char *url_encode_path(const char *path);
 // "user:password" for the URL's origin, or NULL.
 const char *url_login(const char *url);
+// Logins live in the arena, so this must come before a rewind past them.
+void url_forget_logins(void);
 // The URL with its origin's login put back, for a child's environment.
 const char *url_with_login(const char *url);
 // One address as a user typed it, with its login hidden even if the address is malformed.

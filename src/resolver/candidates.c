@@ -191,28 +191,17 @@ void speculate_requirement(const Problem *problem, const Requirement *requiremen
     Candidates installed = {0};
     find_candidates(problem, requirement->name, requirement->specifier, STAGE_INSTALLED,
                     &installed);
-    // NVIDIA's packages name each other loosely, and torch then pins them.
-    bool will_be_pinned = is_gpu_runtime(requirement->name) && !requirement->specifier.count;
-    if (installed.picks.count || will_be_pinned || same(requirement->name, "torch"))
+    if (installed.picks.count || same(requirement->name, "torch"))
         return;
     monitor_enter(&lock);
     bool is_new = map_add(
         &started, format("%s %s", is_companion(requirement->name) ? build_text(problem->build) : "",
                          requirement_text(requirement)));
     monitor_leave(&lock);
-    if (is_new)
-        problem->sources->provider->speculate(
-            follow_guess, allocate_copy(&(Guess){problem, *requirement}, sizeof(Guess)));
-}
-
-void speculate_start(const Problem *problem)
-{
-    const Environment *environment = problem->environment;
-    bool on_linux = starts_with(environment->python->abi.platform, "linux");
-    const char *major = format("%d", on_linux ? problem->build->cuda / 100 : 0);
-    EACH(const Requirement, spec, problem->specs)
-        speculate_requirement(problem, spec);
-    EACH(const UsualRecord, usual, usual_records)
-        if (has_word(usual->cuda_majors, major) && !environment_find(environment, usual->name))
-            speculate_page(problem->sources, NULL, usual->name);
+    if (!is_new)
+        return;
+    problem->sources->provider->speculate(
+        follow_guess, allocate_copy(&(Guess){problem, *requirement}, sizeof(Guess)));
+    speculate_usual(problem->sources, problem->environment, problem->build->cuda,
+                    requirement->name);
 }

@@ -5,6 +5,7 @@
 
 typedef struct {
     const Sources *sources;
+    const Environment *environment;
     const Target *target;
     const Wants *wants;
     Catalog *catalog;
@@ -124,6 +125,20 @@ static void add_folder(const Gathering *gathering, Strings *folders, const char 
                    "torch");
 }
 
+// The pages that the records' own choice would need share the first round trip.
+static void speculate_likely(const Gathering *gathering)
+{
+    const Sources *sources = gathering->sources;
+    const Build *likely = best_if(gathering->catalog->builds, gathering->target, gathering->wants);
+    if (!likely)
+        return;
+    EACH(const Requirement, spec, gathering->wants->specs)
+        if (is_companion(spec->name))
+            speculate_page(sources, format("%s/%s", sources->torch_index, likely->backend),
+                           spec->name);
+    speculate_usual(sources, gathering->environment, likely->cuda, "torch");
+}
+
 static Strings find_folders(const Gathering *gathering)
 {
     const Sources *sources = gathering->sources;
@@ -139,6 +154,7 @@ static Strings find_folders(const Gathering *gathering)
     Builds recorded = recorded_builds(target);
     EACH(Build *, build, recorded)
         add_folder(gathering, &folders, (*build)->backend, true);
+    speculate_likely(gathering);
     Strings listed = only_one ? (Strings){0} : listed_folders(sources);
     EACH(const char *, folder, listed)
         add_folder(gathering, &folders, *folder, false);
@@ -204,10 +220,10 @@ static void add_stand_ins(Gathering *gathering)
     add_listed(gathering, wanted, FROM_GENERAL, "");
 }
 
-bool catalog_gather(const Sources *sources, const Target *target, const Wants *wants,
-                    Catalog *catalog)
+bool catalog_gather(const Sources *sources, const Environment *environment, const Target *target,
+                    const Wants *wants, Catalog *catalog)
 {
-    Gathering gathering = {sources, target, wants, catalog, {0}};
+    Gathering gathering = {sources, environment, target, wants, catalog, {0}};
     *catalog = (Catalog){0};
     if (same(sources->channel, "stable")) {
         catalog->builds = recorded_builds(target);

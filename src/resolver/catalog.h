@@ -10,5 +10,5 @@ typedef struct {
 } Catalog;
 
 // Leaves the builds judged and ranked.
-bool catalog_gather(const Sources *sources, const Target *target, const Wants *wants,
-                    Catalog *catalog);
+bool catalog_gather(const Sources *sources, const Environment *environment, const Target *target,
+                    const Wants *wants, Catalog *catalog);

@@ -107,8 +107,9 @@ static bool read_wheel(const Order *order, Plan *plan, Build *build, Pick *torch
     // Where the records vouch for the build, its dependencies are fetched while its wheel is read.
     const Problem *likely =
         build->record && !build->examined ? new_problem(order, plan, build, *torch) : NULL;
-    if (likely)
-        speculate_start(likely);
+    EACH(const Requirement, spec, plan->wants.specs)
+        if (likely)
+            speculate_requirement(likely, spec);
     if (!(torch->metadata = provider->metadata(build->link)))
         return false;
     Requirements needs = requirements_of(torch, python, "");
@@ -283,7 +284,7 @@ bool choose_build(const Order *order, Plan *plan)
         plan->choice = first_fitting(plan->builds);
         return true;
     }
-    if (!catalog_gather(order->sources, &plan->target, &plan->wants, &catalog))
+    if (!catalog_gather(order->sources, order->environment, &plan->target, &plan->wants, &catalog))
         return false;
     plan->builds = catalog.builds;
     return search(order, plan) && (plan->choice ? check_choice(order->sources, plan, &catalog)

@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "net/url.h"
+#include "records.h"
 
 static const Page *add_page(const Sources *sources, const char *url, const char *project,
                             Links *links)
@@ -75,6 +76,17 @@ void speculate_page(const Sources *sources, const char *index, const char *proje
 {
     sources->provider->speculate(
         fetch_page, allocate_copy(&(PageJob){sources, index, project}, sizeof(PageJob)));
+}
+
+void speculate_usual(const Sources *sources, const Environment *environment, int cuda,
+                     const char *needed_by)
+{
+    bool on_linux = starts_with(environment->python->abi.platform, "linux");
+    const char *major = format("%d", on_linux ? cuda / 100 : 0);
+    EACH(const UsualRecord, usual, usual_records)
+        if (same(usual->needed_by, needed_by) && has_word(usual->cuda_majors, major) &&
+            !environment_find(environment, usual->name))
+            speculate_page(sources, NULL, usual->name);
 }
 
 bool belongs_to_folder(const Sources *sources, const Link *link, const char *folder)

@@ -1,7 +1,7 @@
 // Where each package may come from.
 #pragma once
 
-#include "machine/python.h"
+#include "environment/environment.h"
 #include "resolver/provider.h"
 
 typedef struct {
@@ -24,6 +24,9 @@ bool found_links(const Sources *sources, const char *project, Links *links);
 Strings listed_folders(const Sources *sources);
 // A NULL index is the general one, and an empty project its root.
 void speculate_page(const Sources *sources, const char *index, const char *project);
+// The pages of what `needed_by` usually needs under that CUDA, and the environment lacks.
+void speculate_usual(const Sources *sources, const Environment *environment, int cuda,
+                     const char *needed_by);
 void speculate_evidence(const Sources *sources, const Link *link);
 
 // Whether a torch or a companion on a folder's page is that folder's own build.

@@ -34,6 +34,7 @@ bool check_record(Contents contents, const Unpacked *unpacked, RecordFaults *fau
     if (!contents_read(contents, record, MAX_RECORD, &text))
         return false;
     Map files = {0};
+    map_reserve(&files, unpacked->files.count);
     EACH(const UnpackedFile, file, unpacked->files)
         map_put(&files, file->name, file);
     for (RecordRow row; take_record_row(&text, &row);) {

@@ -107,7 +107,8 @@ static bool run_reader(void *context, size_t reader)
     return true;
 }
 
-// One thread does a wheel with the least work. More pay only where it would keep the others waiting.
+// One thread does a wheel with the least work. More pay only where it would keep the others
+// waiting.
 static void choose_threads(Job *job, uint64_t together)
 {
     uint64_t size = job->zip->source->size;

@@ -221,6 +221,7 @@ static bool note_folder(Zip *zip, Map *seen, const char *folder)
 
 static bool index_names(Zip *zip)
 {
+    map_reserve(&zip->by_name, zip->members.count);
     EACH(Member, member, zip->members) {
         const Member *first = zip_find(zip, member->name);
         if (first && (first->crc != member->crc || first->size != member->size ||

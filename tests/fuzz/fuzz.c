@@ -1,6 +1,7 @@
 #include "fuzz.h"
 
 #include "base/json.h"
+#include "net/url.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -37,6 +38,7 @@ bool fuzz_run(FuzzTarget *target, Str input)
     ArenaMark mark = arena_mark();
     // A copy with no zero after it, so that a sanitizer sees any read past the end.
     bool accepted = target((Str){allocate_copy(input.data, input.size), input.size});
+    url_forget_logins();
     arena_rewind(mark);
     return accepted;
 }

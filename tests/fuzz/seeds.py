@@ -46,6 +46,7 @@ def pages() -> list:
         f'<!-- x --><base href="http://127.0.0.2/simple/"><A HREF="{file}#sha256={HASH}" '
         f"data-requires-python='&gt;=3&#44;&#x3c;4' data-core-metadata=sha256={HASH} data-yanked>",
         '<a href="cu130/">x</a><a href="/a%2B1.tar.gz?x=1" data-dist-info-metadata=false><form>',
+        f'<a href="http://me:p%40ss@127.0.0.4/{file}?token=x">',
         '<a href="//127.0.0.3/simple/a b/a-1-py3-none-any.whl">'.encode("utf-16"),
         json.dumps({"meta": {"api-version": "1.1"}, "files": [entry]}),
         json.dumps({"projects": [{"name": "torch"}]}),
@@ -105,6 +106,10 @@ def all_seeds() -> dict:
     }
     seeds["marker"] += requirements
     seeds["requirements"] += requirements
+    seeds["requirements"] += [
+        "-i http://me:${HOME}@127.0.0.1/whl/cu130/ # why\r\n--find-links='wheels'\n--no-index\n",
+        f"-e .\n--extra-index-url http://127.0.0.1/simple\ntorch \\\n --hash=sha256:{HASH}\n",
+    ]
     return seeds
 
 

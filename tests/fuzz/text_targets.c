@@ -21,18 +21,9 @@ static const Python *some_python(void)
     return python;
 }
 
-// A link's login is kept for the life of the process, in memory that fuzz_run() gives back.
-static bool may_spell_at_sign(Str input)
-{
-    Str plain = decode_text(input), decimal = plain, hexadecimal = plain;
-    return take_past(&plain, "@") || take_past(&decimal, "64") || take_past(&hexadecimal, "40");
-}
-
 // Links are only parsed and joined: nothing is fetched.
 bool fuzz_page(Str input)
 {
-    if (may_spell_at_sign(input))
-        return false;
     const Page *page = page_parse(input, "http://127.0.0.1/simple/a/");
     if (!page)
         return false;
@@ -93,7 +84,7 @@ bool fuzz_marker(Str input)
 bool fuzz_requirements(Str input)
 {
     RequirementsFiles files = {0};
-    if (!requirements_add(str_copy(input), "fuzz", some_python(), &files))
+    if (!requirements_parse(input, PREFIX "/requirements.txt", some_python(), &files))
         return false;
     EACH(const Requirement, spec, files.specs)
         REQUIRE(!spec->url);

@@ -158,7 +158,7 @@ class Server:
             while request.sent < allowed:
                 rate = min(filter(None, (self.connection_rate, self.line_rate)), default=0)
                 size = min(
-                    allowed - request.sent, max(1, int(rate / 50)) if rate else 4 << 20, 4 << 20
+                    allowed - request.sent, max(1, int(rate / 25)) if rate else 4 << 20, 4 << 20
                 )
                 throttle.pay(size, self.connection_rate)
                 self.line.pay(size, self.line_rate)
