@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import signal
 import time
@@ -14,6 +15,7 @@ from support.wheels import Wheel
 TORCH = r"/torch-2\.14\.1\+cpu.*\.whl$"
 PAGE = "/whl/cpu/torch/"
 MIB = 1 << 20
+PIECE = MIB // 4  # of an install this small
 
 
 def large_torch(padding=7 * MIB):
@@ -25,7 +27,7 @@ def large_torch(padding=7 * MIB):
 def is_piece(request) -> bool:
     """True of the download proper, and not of the reading of a wheel's directory."""
     first, _, last = request.headers.get("range", "bytes=-").removeprefix("bytes=").partition("-")
-    return bool(first and last) and int(last) - int(first) > MIB // 2
+    return bool(first and last) and int(last) - int(first) > PIECE // 2
 
 
 @pytest.fixture(scope="session")
@@ -61,7 +63,7 @@ def install(torchpick, venv, index, large_wheel, command):
 def test_ranges_use_several_connections_and_fetch_each_byte_once(install, index, large_wheel):
     index.inject(TORCH, when=is_piece, delay=0.1)
     install()
-    assert len({r.connection for r in index.requests(TORCH) if is_piece(r)}) == 3
+    assert len({r.connection for r in index.requests(TORCH) if is_piece(r)}) > 16
     assert index.bytes_sent(TORCH) < large_wheel.stat().st_size + MIB // 4
 
 
@@ -74,7 +76,7 @@ def test_transfers_that_are_always_cut(install, index, large_wheel):
 
 
 def test_stalled_transfers(install, index):
-    fault = index.inject(TORCH, when=is_piece, stall=2 * MIB, times=2)
+    fault = index.inject(TORCH, when=is_piece, stall=PIECE // 2, times=2)
     install(env={"TORCHPICK_DEADLINE": None, "PIP_TIMEOUT": "1"})
     assert fault.hits == 2
 
@@ -229,8 +231,8 @@ def test_text_from_an_index_cannot_reach_the_terminal(install, index):
 
 
 def test_run_after_a_kill_resumes(install, torchpick, index, command, large_wheel):
-    """The first run gets 2 MiB of each piece, and then waits until it is killed."""
-    index.inject(TORCH, when=is_piece, stall=2 * MIB)
+    """The first run gets three quarters of each piece, and then waits until it is killed."""
+    index.inject(TORCH, when=is_piece, stall=PIECE * 3 // 4)
     process = torchpick.start(*command, env={"TORCHPICK_DEADLINE": "100"})
     while sum(path.stat().st_size for path in torchpick.cache.glob("partial-*/*/*")) < 4 * MIB:
         assert process.poll() is None
@@ -242,6 +244,21 @@ def test_run_after_a_kill_resumes(install, torchpick, index, command, large_whee
     install()
     assert index.bytes_sent(TORCH) < large_wheel.stat().st_size - 3 * MIB
     assert not list(torchpick.cache.glob("partial-*/*"))
+
+
+@pytest.mark.parametrize("stated", [None, 400_000], ids=["the largest size", "a stated size"])
+def test_saved_pieces_keep_their_size(install, torchpick, index, large_wheel, stated):
+    data, size = large_wheel.read_bytes(), stated or 3 * MIB
+    spool = torchpick.cache / "partial-v1" / hashlib.sha256(data).hexdigest()
+    spool.mkdir(parents=True)
+    (spool / "0").write_bytes(data[:size])
+    (spool / str(size)).write_bytes(data[size : size + 1000])
+    if stated:
+        (spool / "piece-size").write_text(str(stated))
+    install()
+    ranges = {request.headers["range"] for request in index.requests(TORCH) if is_piece(request)}
+    assert f"bytes={size + 1000}-{2 * size - 1}" in ranges
+    assert index.bytes_sent(TORCH) < len(data) - size + MIB // 8
 
 
 @pytest.mark.parametrize(

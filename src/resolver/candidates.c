@@ -184,6 +184,15 @@ static bool follow_guess(void *context)
     return true;
 }
 
+// NVIDIA's packages name each other loosely, and torch then pins most of them.
+static bool will_be_pinned(const Requirement *requirement)
+{
+    EACH(const UsualRecord, usual, usual_records)
+        if (same(usual->name, requirement->name) && same(usual->needed_by, "torch"))
+            return is_gpu_runtime(requirement->name) && !requirement->specifier.count;
+    return false;
+}
+
 void speculate_requirement(const Problem *problem, const Requirement *requirement)
 {
     static Monitor lock = MONITOR_INIT;
@@ -191,7 +200,7 @@ void speculate_requirement(const Problem *problem, const Requirement *requiremen
     Candidates installed = {0};
     find_candidates(problem, requirement->name, requirement->specifier, STAGE_INSTALLED,
                     &installed);
-    if (installed.picks.count || same(requirement->name, "torch"))
+    if (installed.picks.count || will_be_pinned(requirement) || same(requirement->name, "torch"))
         return;
     monitor_enter(&lock);
     bool is_new = map_add(

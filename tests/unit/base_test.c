@@ -1,3 +1,4 @@
+#include "base/digest.h"
 #include "base/map.h"
 #include "base/path.h"
 #include "net/url.h"
@@ -93,6 +94,30 @@ static void secrets_in_urls_are_masked(void **unused)
                         "at https://****@host/a?sig=**** and http://****@host/b");
 }
 
+static void hashes_taken_in_turns_are_the_plain_ones(void **unused)
+{
+    (void)unused;
+    uint32_t state = 7;
+    char bytes[4000];
+    for (size_t i = 0; i < sizeof bytes; i++)
+        bytes[i] = (char)next_random(&state);
+    Hasher *first = hasher_new(), *second = hasher_new();
+    for (int round = 0; round < 500; round++) {
+        Str left = {bytes, next_random(&state) % sizeof bytes};
+        Str right = str_from((Str){bytes, sizeof bytes}, next_random(&state) % sizeof bytes);
+        Str waiting = right;
+        for (Str rest = left, part; rest.size; rest = str_from(rest, part.size)) {
+            part = (Str){rest.data, 1 + next_random(&state) % rest.size};
+            hashers_add(first, part, second, &waiting);
+        }
+        hasher_add(second, waiting);
+        assert_string_equal(sha256_hex(hasher_finish(first)), sha256_hex(sha256_of(left)));
+        assert_string_equal(sha256_hex(hasher_finish(second)), sha256_hex(sha256_of(right)));
+    }
+    hasher_free(first);
+    hasher_free(second);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -103,6 +128,7 @@ int main(void)
         cmocka_unit_test(utf16_reads_as_utf8),
         cmocka_unit_test(driver_versions_compare_as_numbers),
         cmocka_unit_test(secrets_in_urls_are_masked),
+        cmocka_unit_test(hashes_taken_in_turns_are_the_plain_ones),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
