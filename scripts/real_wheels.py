@@ -16,6 +16,7 @@ SETS = {
     "cu130": ["torch==2.14.1 torchvision"],
     "cu128": ["torch==2.8.0 torchvision"],
     "t216": ["torch==2.16.0 torchvision torchaudio"],
+    "t213": ["torch==2.13.0 torchvision"],
     # sentence-transformers and all that it needs besides torch.
     "sentence": [
         "--no-deps sentence-transformers==6.3.0",

@@ -7,12 +7,14 @@ import fcntl
 import os
 import shutil
 import signal
+import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
 from support.environments import Venv, snapshot
 from support.runner import BINARY, UV
+from support.system import build_step, require_namespaces, require_tools
 from support.wheels import Wheel
 
 FIXTURES = Path(__file__).parent / "fixtures/formats"
@@ -48,6 +50,38 @@ def test_second_install_needs_no_network(install, index):
     index.reset_log()
     assert install().installed() == install("--offline").installed() == first.installed()
     assert not index.requests(r"\.whl")
+
+
+@pytest.fixture
+def xfs(tmp_path):
+    require_namespaces()
+    require_tools("mkfs.xfs")
+    image, folder = tmp_path / "xfs.img", tmp_path / "xfs"
+    folder.mkdir()
+    build_step("truncate", "--size=400M", image)
+    build_step("mkfs.xfs", "-m", "reflink=1", image)
+    if subprocess.run(["mount", "-o", "loop", image, folder]).returncode:
+        pytest.skip("this machine cannot mount an image")
+    yield folder
+    build_step("umount", folder)
+
+
+@pytest.mark.system
+def test_reflinks_share_blocks_but_not_edits(torchpick, index, xfs):
+    size = 40_000_000
+    index.add(Wheel("filelock", "99", {"filelock.py": "one"}, padding=size, stored=True))
+    first, second = (Venv(xfs / name).create() for name in ("first", "second"))
+    cache = {"XDG_CACHE_HOME": str(xfs / "cache")}
+    torchpick(*command(first), env=cache)
+    first.assert_whole()
+    (first.site / "filelock.py").write_text("two")
+    os.sync()
+    used = shutil.disk_usage(xfs).used
+    torchpick(*command(second), "--offline", env=cache)
+    second.assert_whole()
+    assert (second.site / "filelock.py").read_text() == "one"
+    assert (second.site / "filelock/padding.bin").stat().st_nlink == 1
+    assert shutil.disk_usage(xfs).used - used < size / 2
 
 
 def test_same_name_with_other_content_is_another_entry(install, index):

@@ -1,5 +1,7 @@
 """What is accepted and refused in a wheel, the same under `install` and `inspect --verify`."""
 
+import base64
+import hashlib
 import os
 import re
 import struct
@@ -316,6 +318,16 @@ def test_record_mismatch(stale, hashed, installs, torchpick, index, install, ven
 )
 def test_oddly_spelled_rows_are_still_checked(row, fault, torchpick, tmp_path):
     assert fault in torchpick("inspect", "--verify", record(row).write(tmp_path), status=5).stderr
+
+
+@pytest.mark.parametrize("algorithm", ["sha384", "sha512"])
+def test_other_hashes_of_a_large_file(algorithm, index, install, venv, tmp_path):
+    data = bytes(130 << 20)
+    digest = base64.urlsafe_b64encode(hashlib.new(algorithm, data).digest()).decode().rstrip("=")
+    wheel = odd({"odd/large": data, "{info}/RECORD": f"odd/large,{algorithm}={digest},\n"})
+    publish(index, tmp_path, wheel, sha256="")
+    assert "RECORD says" not in install().stderr
+    assert (venv.site / "odd/large").stat().st_size == len(data)
 
 
 def test_wrong_archive_hash(torchpick, index, install, tmp_path):

@@ -1,7 +1,8 @@
 """Times torchpick against uv and pip on real wheels served on loopback.
 
 Writes results.json, results.md and chart.svg. Exits 1 if a command failed, a cap leaked or a
-"must" was missed. It needs about 11 GB for the wheels and 25 GB to work in.
+"must" was missed. It needs about 14 GB for the wheels and 25 GB to work in, or 35 GB with
+the case "scale".
 """
 
 from __future__ import annotations
@@ -27,6 +28,7 @@ from .commands import run_commands
 from .installs import run_case
 from .measure import Row, remove
 from .report import grouped, install_rows, markdown, verdict
+from .scale import run_scale
 from .server import REPOSITORY, Server
 from .tools import Tool, fetch_newest, running_pip, version_of
 
@@ -45,7 +47,14 @@ def names_from(known: Iterable[str]) -> Callable[[str], list[str]]:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     add = parser.add_argument
-    for option, known in (("cases", [*CASES, "commands"]), ("sets", list(SETS)), ("tools", TOOLS)):
+    cases = [*CASES, "commands"]
+    add(
+        "--cases",
+        type=names_from([*cases, "scale"]),
+        default=cases,
+        help=",".join(cases) + "; or scale",
+    )
+    for option, known in (("sets", list(SETS)), ("tools", TOOLS)):
         add(f"--{option}", type=names_from(known), default=known, help=",".join(known))
     add("--rounds", type=int, default=0, help="default: 1 to 9, by the case")
     add("--pip-everywhere", action="store_true", help="default: pip runs once, in the case cold")
@@ -93,6 +102,9 @@ def describe_setting(programs: dict[str, list[str]]) -> dict[str, str]:
 def rounds_for(options: argparse.Namespace, case: str, tools: list[Tool]) -> dict[Tool, int]:
     rounds = dict.fromkeys(tools, options.rounds or CASES[case].rounds)
     for tool in tools:
+        # The cap alone sets the time of a tool that takes each wheel over one connection.
+        if tool.name != "torchpick" and CASES[case].connection_rate:
+            rounds[tool] = options.rounds or 1
         if tool.name == "pip" and not options.pip_everywhere:
             rounds[tool] = (options.rounds or 1) if case == "cold" else 0
     return {tool: count for tool, count in rounds.items() if count}
@@ -165,5 +177,7 @@ def main() -> int:
                 bench.run_set(name)
         if "commands" in options.cases and "torchpick" in options.tools:
             bench.run_commands()
+        if "scale" in options.cases:
+            bench.rows += run_scale([str(options.binary)], Path(work) / "scale")
     sys.stdout.write(bench.write())
     return 0 if bench.passed() else 1

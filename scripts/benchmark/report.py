@@ -122,6 +122,16 @@ def command_table(rows: list[Row]) -> str:
     return table("Other commands", "Command|Median|Spread|Peak MB|Baseline|Speed against it", lines)
 
 
+def scale_table(rows: list[Row]) -> str:
+    lines = [
+        [row.subject, timing(row), duration(sample.cpu_seconds), f"{sample.peak_memory / 1e6:.0f}"]
+        for row in rows
+        for sample in row.samples
+        if row.group == "scale"
+    ]
+    return table("Ten times the input", "Input|Time|CPU|Peak MB", lines)
+
+
 def cap_table(checks: list[CapCheck]) -> str:
     lines = [
         [c.scope, f"{c.cap:g}", f"{c.measured:.1f}", "yes" if c.holds else "NO"] for c in checks
@@ -132,4 +142,5 @@ def cap_table(checks: list[CapCheck]) -> str:
 
 def markdown(setting: dict[str, str], rows: list[Row], checks: list[CapCheck]) -> str:
     head = "# Benchmark\n\nMedians, on loopback. " + "; ".join(setting.values()) + ".\n"
-    return head + summary_table(rows) + detail_table(rows) + cap_table(checks) + command_table(rows)
+    installs = summary_table(rows) + detail_table(rows) + cap_table(checks)
+    return head + installs + command_table(rows) + scale_table(rows)

@@ -12,13 +12,18 @@ struct Hasher {
     uint64_t size;
 };
 
-Hasher *hasher_new(void)
+static Hasher *hasher_for(const EVP_MD *algorithm)
 {
     Hasher *hasher = reallocate(NULL, sizeof(Hasher));
     *hasher = (Hasher){EVP_MD_CTX_new(), 0};
-    if (!hasher->context || !EVP_DigestInit_ex(hasher->context, EVP_sha256(), NULL))
+    if (!hasher->context || !EVP_DigestInit_ex(hasher->context, algorithm, NULL))
         abort();
     return hasher;
+}
+
+Hasher *hasher_new(void)
+{
+    return hasher_for(EVP_sha256());
 }
 
 void hasher_add(Hasher *hasher, Str bytes)
@@ -73,12 +78,11 @@ Sha256 sha256_of(Str bytes)
     return digest;
 }
 
-bool sha256_of_file(const char *path, Sha256 *digest)
+static bool add_file(Hasher *hasher, const char *path)
 {
     Handle file;
     if (!open_file(path, &file))
         return false;
-    Hasher *hasher = hasher_new();
     char buffer[128 * KIB];
     bool ok = true;
     for (uint64_t at = 0, size = handle_info(file).size; ok && at < size; at += sizeof buffer) {
@@ -86,10 +90,17 @@ bool sha256_of_file(const char *path, Sha256 *digest)
         if ((ok = read_at(file, at, buffer, block.size)))
             hasher_add(hasher, block);
     }
-    *digest = hasher_finish(hasher);
-    hasher_free(hasher);
     close_handle(file);
     return ok || fail_within("%s", path);
+}
+
+bool sha256_of_file(const char *path, Sha256 *digest)
+{
+    Hasher *hasher = hasher_new();
+    bool ok = add_file(hasher, path);
+    *digest = hasher_finish(hasher);
+    hasher_free(hasher);
+    return ok;
 }
 
 const char *sha256_hex(Sha256 digest)
@@ -114,12 +125,14 @@ const char *sha256_record(Sha256 digest)
     return spell("sha256", digest.bytes, sizeof digest.bytes);
 }
 
-const char *record_hash(const char *algorithm, Str bytes)
+const char *record_hash(const char *algorithm, const char *path, Str bytes)
 {
     uint8_t digest[EVP_MAX_MD_SIZE];
     unsigned size;
-    if (!has_word("sha384 sha512", algorithm) ||
-        !EVP_Digest(bytes.data, bytes.size, digest, &size, EVP_get_digestbyname(algorithm), NULL))
-        return NULL;
-    return spell(algorithm, digest, size);
+    Hasher *hasher = hasher_for(same(algorithm, "sha384") ? EVP_sha384() : EVP_sha512());
+    hasher_add(hasher, bytes);
+    bool ok =
+        (!path || add_file(hasher, path)) && EVP_DigestFinal_ex(hasher->context, digest, &size);
+    hasher_free(hasher);
+    return ok ? spell(algorithm, digest, size) : NULL;
 }

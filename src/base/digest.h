@@ -21,5 +21,5 @@ bool sha256_of_file(const char *path, Sha256 *digest);
 const char *sha256_hex(Sha256 digest);
 // As a RECORD spells it: "sha256=" and URL-safe base64 without padding.
 const char *sha256_record(Sha256 digest);
-// The same spelling for "sha384" or "sha512"; NULL for any other algorithm.
-const char *record_hash(const char *algorithm, Str bytes);
+// The same spelling for "sha384" or "sha512", of `bytes` and then of the file, if one is named.
+const char *record_hash(const char *algorithm, const char *path, Str bytes);

@@ -6,12 +6,14 @@
 
 static const char *hash_like(const char *recorded, Contents contents, const UnpackedFile *file)
 {
-    Str rest = str(recorded), content;
+    Str rest = str(recorded), content = {0};
     const char *algorithm = str_copy(take_field(&rest, '='));
+    const char *path = contents.zip ? NULL : path_join(contents.folder, file->name);
     if (!has_word("sha384 sha512", algorithm) ||
-        !contents_read(contents, file->name, 128 * MIB, &content))
+        (!path && !contents_read(contents, file->name, 128 * MIB, &content)))
         return file->hash;
-    return record_hash(algorithm, content);
+    const char *hash = record_hash(algorithm, path, content);
+    return hash ? hash : file->hash;
 }
 
 static const char *row_fault(RecordRow row, Contents contents, const UnpackedFile *file)
