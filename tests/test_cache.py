@@ -84,6 +84,23 @@ def test_reflinks_share_blocks_but_not_edits(torchpick, index, xfs):
     assert shutil.disk_usage(xfs).used - used < size / 2
 
 
+@pytest.mark.parametrize(
+    "hook",
+    [
+        "import sys; sys.stdout.write('no end of line')",
+        "import sys, codecs; sys.stdout = codecs.getwriter('utf-8')(sys.stdout.buffer)",
+        "import atexit; atexit.register(print, 'goodbye')",
+    ],
+    ids=["prints", "wraps stdout", "prints at exit"],
+)
+def test_start_up_hooks_and_odd_paths(torchpick, make_venv, hook):
+    venv = make_venv('quote " backslash \\ é')
+    (venv.site / "hook.pth").write_text(hook + "\n")
+    for _ in "asked", "recalled":
+        answer = torchpick(*command(venv), "--dry-run", "--json").json
+        assert answer["python"] == str(venv.python)
+
+
 def test_same_name_with_other_content_is_another_entry(install, index):
     for text in ("one", "two"):
         index.add(Wheel("filelock", "3.32.3", {"filelock.py": text}), sha256="", host="pages")

@@ -213,6 +213,16 @@ def test_large_remote_libraries_are_read_only_on_request(inspect, torchpick, ind
     assert inspect(index.wheel_path("^ext-"))["kernels"] == ["sm_86"]
 
 
+@pytest.mark.threads
+def test_what_lies_before_a_remote_library_is_skipped(inspect, index):
+    wheel = extension(elf("sm_86", noise(9_000_000)), stored=True)
+    wheel.files = {"ext/data.bin": bytes(90_000_000), **wheel.files}
+    index.add(wheel)
+    index.delay = 0.05
+    assert inspect("ext", "--libraries")["kernels"] == ["sm_86"]
+    assert index.bytes_sent(r"\.whl$") < 90_000_000
+
+
 def test_diff_gives_meaning_first(diff):
     old, new = (cudnn_wheel(version, 12, WINDOWS) for version in ("9.5.1.17", "9.7.0.66"))
     old.files["nvidia/gone.txt"], new.files["nvidia/new.txt"] = "12345", "123"

@@ -1,10 +1,13 @@
 """Ten times the files and links of a real torch install, in the memory promised to a real one."""
 
+import json
 import shutil
 import tempfile
 from pathlib import Path
+from urllib.request import Request, urlopen
 
 import pytest
+from support.pages import JSON_TYPE
 from support.releases import find_build
 from support.runner import BINARY
 from support.torch_wheels import torch_wheel
@@ -31,13 +34,21 @@ def large_torch(version: str):
     return wheel
 
 
+def long_page(index, name: str) -> bytes:
+    with urlopen(Request(f"{index.general_url}/{name}/", headers={"Accept": JSON_TYPE})) as answer:
+        page = json.load(answer)
+    for n in range(LINKS):
+        file = f"{name}-0.{n}-cp312-cp312-manylinux_2_17_x86_64.manylinux2014_x86_64.whl"
+        url = f"{index.url}/packages/ab/cd/{'ef' * 30}/{file}"
+        page["files"].append({**page["files"][0], "filename": file, "url": url})
+    return json.dumps(page).encode()
+
+
 # Only the release build, which the `real` stage uses, has a meaningful size.
 @pytest.mark.real
-def test_ten_times_the_files_and_links_fit_in_256_mb(torchpick, index, venv, shims, tmp_path):
-    names = (f"other-1.{n}-cp312-cp312-manylinux_2_28_x86_64.whl" for n in range(LINKS))
-    links = tmp_path / "links.html"
-    links.write_text("".join(f'<a href="{name}#sha256={"ab" * 32}">x</a>\n' for name in names))
-    install = ["install", "--cpu", "--no-probe", "--python", venv.python, "--find-links", links]
+def test_ten_times_the_files_and_links_fit_in_256_mb(torchpick, index, venv, shims):
+    index.inject("/simple/filelock/", body=long_page(index, "filelock"))
+    install = ["install", "--cpu", "--no-probe", "--python", venv.python]
     megabytes = {}
 
     def run(step: str, *words):

@@ -264,13 +264,23 @@ const char *format(const char *pattern, ...)
     return text;
 }
 
+void keep_texts(const char **texts[], size_t count, ArenaMark mark)
+{
+    for (size_t i = 0; i < count; i++) {
+        size_t size = strlen(*texts[i]) + 1;
+        *texts[i] = memcpy(reallocate(NULL, size), *texts[i], size);
+    }
+    arena_rewind(mark);
+    for (size_t i = 0; i < count; i++) {
+        const char *saved = *texts[i];
+        *texts[i] = str_copy(str(saved));
+        free((void *)saved);
+    }
+}
+
 const char *keep_only(const char *text, ArenaMark mark)
 {
-    size_t size = strlen(text) + 1;
-    char *saved = memcpy(reallocate(NULL, size), text, size);
-    arena_rewind(mark);
-    text = allocate_copy(saved, size);
-    free(saved);
+    keep_texts((const char **[]){&text}, 1, mark);
     return text;
 }
 

@@ -63,6 +63,7 @@ PRINTF_LIKE(1) const char *format(const char *pattern, ...);
 const char *format_list(const char *pattern, va_list arguments);
 // Rewinds the arena to the mark, and keeps only a copy of the text.
 const char *keep_only(const char *text, ArenaMark mark);
+void keep_texts(const char **texts[], size_t count, ArenaMark mark);
 const char *format_size(uint64_t bytes);
 PRINTF_LIKE(2) void append(Buffer *buffer, const char *pattern, ...);
 void append_slice(Buffer *buffer, Str slice);

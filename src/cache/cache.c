@@ -54,11 +54,22 @@ static const char *note_path(const char *kind, const char *key)
 }
 
 // A note starts with its length, which exposes one that a power loss cut short.
-bool cache_recall(const char *kind, const char *key, Str *note)
+bool cache_borrow(const char *kind, const char *key, Str *file, Str *note)
 {
     uint64_t size;
-    return folder && read_file(note_path(kind, key), 128 * MIB, note) && take_number(note, &size) &&
-           take(note, "\n") && size == note->size;
+    if (!folder || !borrow_file(note_path(kind, key), 128 * MIB, file))
+        *file = (Str){0};
+    *note = *file;
+    return file->size && take_number(note, &size) && take(note, "\n") && size == note->size;
+}
+
+bool cache_recall(const char *kind, const char *key, Str *note)
+{
+    Str file;
+    bool found = cache_borrow(kind, key, &file, note);
+    *note = found ? (Str){str_copy(*note), note->size} : str("");
+    give_back_file(file);
+    return found;
 }
 
 void cache_remember(const char *kind, const char *key, Str note)

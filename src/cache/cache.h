@@ -21,6 +21,8 @@ void cache_stop_writing(void);
 
 // `kind` and `key` together name a note. Failures are misses: a note is never needed.
 bool cache_recall(const char *kind, const char *key, Str *note);
+// For a large note: `*file` is for give_back_file(), whatever the result.
+bool cache_borrow(const char *kind, const char *key, Str *file, Str *note);
 void cache_remember(const char *kind, const char *key, Str note);
 
 // Removes what has not been used for 30 days and what killed runs left, or everything.

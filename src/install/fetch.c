@@ -18,7 +18,7 @@ typedef struct {
     FetchedWheels *wheels;
     LIST(Fetched *) queue; // largest first
     size_t next_large, small_end;
-    uint64_t total;
+    Load load;
     _Atomic uint64_t done;
     atomic_bool abandon;
     Monitor lock;
@@ -128,7 +128,7 @@ static bool download(Fetch *fetch, Fetched *fetched, const char *key)
         .archive_copy = archives ? format("%s/.%s.part", archives, key) : NULL,
         .spool =
             cache_is_writable() ? format("%s/" SECTION_PARTIAL "/%s", cache_folder(), key) : NULL,
-        .together = fetch->total,
+        .load = fetch->load,
         .progress = &fetch->done,
         .abandon = &fetch->abandon,
     };
@@ -221,7 +221,8 @@ static bool run_queue(Fetch *fetch)
     uint64_t needed = 0;
     EACH(Fetched *, fetched, fetch->queue) {
         const Zip *zip = (*fetched)->wheel->zip;
-        fetch->total += zip->source->size;
+        fetch->load.bytes += zip->source->size;
+        fetch->load.entries += zip->members.count;
         needed += fetch->options.store ? disk_usage(zip->unpacked_size, zip->members.count)
                                        : zip->source->size;
     }
@@ -232,12 +233,12 @@ static bool run_queue(Fetch *fetch)
     Task *lanes = task_start(run_lanes, fetch);
     monitor_enter(&fetch->lock);
     while (!fetch->finished) {
-        fetch->options.progress(fetch->done, fetch->total, false);
+        fetch->options.progress(fetch->done, fetch->load.bytes, false);
         monitor_wait_for(&fetch->lock, 0.2);
     }
     monitor_leave(&fetch->lock);
     bool ok = task_finish(lanes);
-    fetch->options.progress(ok ? fetch->total : 0, fetch->total, true);
+    fetch->options.progress(ok ? fetch->load.bytes : 0, fetch->load.bytes, true);
     return ok;
 }
 

@@ -78,6 +78,9 @@ def as_json(value: object) -> str:
 
 
 answer = {"index": default_index()} if sys.argv[1:] == ["index"] else describe()
-# What start-up hooks printed comes first. Paths go out as the bytes that name them.
+# Hooks may wrap stdout, or print at start-up and at exit; the answer must be the last line.
+# Paths go out as the bytes that name them.
 print(flush=True)
-sys.stdout.buffer.write(os.fsencode(as_json(answer) + "\n"))
+with open(1, "wb") as output:
+    output.write(os.fsencode(as_json(answer) + "\n"))
+os._exit(0)

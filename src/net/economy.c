@@ -23,7 +23,7 @@ static void judge_spell(Economy *economy, double seconds)
     economy->best_rate = LARGER(economy->best_rate, rate);
     if (++economy->spells == SPELLS_REMEMBERED) {
         *economy = (Economy){0};
-    } else if (economy->halvings && rate < 0.9 * economy->best_rate) {
+    } else if (economy->halvings && rate < 0.97 * economy->best_rate) {
         economy->halvings--;
         economy->is_settled = true;
     } else if (was_busy && !economy->is_settled && economy->spells >= SPELLS_BEFORE_TRIAL) {

@@ -24,11 +24,12 @@ typedef struct {
 static Monitor shared = MONITOR_INIT;
 static Queue submitted;
 static CURLM *multi;
+static atomic_size_t allowed = MAX_CONNECTIONS;
 
 // The network thread's own.
 static Queue waiting;
 static Slot slots[MAX_CONNECTIONS];
-static size_t active, allowed = MAX_CONNECTIONS, successes;
+static size_t active, successes;
 static Economy economy;
 static uint64_t newly_received;
 static Map answering_origins, dead_origins;
@@ -41,8 +42,9 @@ static void finish(Attempts *attempts, HttpResult result)
         last_error()->cause = CAUSE_BAD_RANGES;
     request->error = result > HTTP_UNCHANGED ? allocate_copy(last_error(), sizeof(Error)) : NULL;
     if (request->limit && result == HTTP_DONE)
-        request->body = (Str){str_copy((Str){attempts->page, request->filled}), request->filled};
-    free(attempts->page);
+        request->body = (Str){reallocate(attempts->page, request->filled), request->filled};
+    else
+        free(attempts->page);
     if (request->on_finish) {
         request->on_finish(request);
         return;
@@ -247,6 +249,11 @@ void http_start(Request *request)
     PUSH(submitted, request->attempts);
     monitor_leave(&shared);
     http_wake();
+}
+
+size_t http_connections_allowed(void)
+{
+    return allowed;
 }
 
 void http_wake(void)

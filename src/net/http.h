@@ -40,7 +40,7 @@ typedef struct Request {
     _Atomic uint64_t filled; // may start above zero, to resume a range
     HttpResult result;
     Error *error;
-    Str body;
+    Str body;              // a page's, for the caller to free()
     uint64_t total;        // the file's size; checked if it is set beforehand
     const char *validator; // its ETag or date; checked likewise
     const char *final_url, *content_type;
@@ -54,5 +54,7 @@ void http_start(Request *request);
 // False unless the result is HTTP_DONE or HTTP_UNCHANGED.
 bool http_wait(Request *request);
 bool http_fetch(Request *request);
+// Fewer than MAX_CONNECTIONS while a server objects to more.
+size_t http_connections_allowed(void);
 // Makes the network's thread look at `cancelled` now.
 void http_wake(void);

@@ -12,7 +12,8 @@
 #define SMALLEST_PIECE (256 * KIB)
 #define MOST_PIECES 48
 #define FEWEST_PIECES 16
-#define MEMORY_BUDGET (216 * MIB)
+#define MEMORY_BUDGET (220 * MIB)
+#define MEMORY_PER_ENTRY 500
 #define FILE_BLOCK (256 * KIB)
 // A wheel that arrives within this time is cheaper to fetch again than to save twice.
 #define SPOOL_AFTER_SECONDS 8
@@ -39,6 +40,7 @@ struct Stream {
     bool by_ranges, spooling;
     LIST(Reader) readers;
     Piece **pieces;
+    size_t first_wanted; // readers may skip ahead
     size_t piece_count, first_held, next_piece, in_flight;
     Error *error;
     Stream *next;
@@ -176,6 +178,7 @@ static void fill_window(void)
         Stream *poorest = NULL;
         for (Stream *stream = streams; stream; stream = stream->next)
             if (!stream->error && stream->next_piece < stream->piece_count &&
+                stream->next_piece >= stream->first_wanted &&
                 (!poorest || wealth(stream) < wealth(poorest)))
                 poorest = stream;
         if (!poorest)
@@ -193,6 +196,9 @@ static void release_before(Stream *stream, size_t index)
         spool(piece);
         PUSH(spare_pieces, piece);
     }
+    stream->first_wanted = SMALLER(index, stream->piece_count);
+    if (stream->first_held == stream->next_piece)
+        stream->first_held = stream->next_piece = LARGER(stream->next_piece, stream->first_wanted);
     fill_window();
 }
 
@@ -204,25 +210,26 @@ static void move_reader(Stream *stream, Reader *reader, uint64_t position)
     release_before(stream, (size_t)(position / stream->piece_size));
 }
 
-// What is held so far is mostly the wheels' lists of files, and unpacking will double that.
-static size_t affordable_pieces(void)
+// The window gives way to what is held already, and to what unpacking will hold.
+static size_t affordable_pieces(Load load, uint64_t piece_size)
 {
-    uint64_t room = MEMORY_BUDGET - SMALLER(2 * resident_memory(), MEMORY_BUDGET);
-    return (size_t)SMALLER(LARGER(room / LARGEST_PIECE, FEWEST_PIECES), MOST_PIECES);
+    uint64_t taken = resident_memory() + load.entries * MEMORY_PER_ENTRY;
+    uint64_t room = MEMORY_BUDGET - SMALLER(taken, MEMORY_BUDGET);
+    return (size_t)SMALLER(LARGER(room / piece_size, FEWEST_PIECES), MOST_PIECES);
 }
 
 // Two pieces for each connection, so that a small install uses them all too.
-static uint64_t choose_piece_size(uint64_t together)
+static uint64_t choose_piece_size(Load load)
 {
-    uint64_t size = together / ((uint64_t)2 * MAX_CONNECTIONS);
+    uint64_t size = load.bytes / (2 * http_connections_allowed());
     return SMALLER(LARGER(size, SMALLEST_PIECE), LARGEST_PIECE);
 }
 
-Stream *stream_open(Source *source, uint64_t size, uint64_t together, size_t reader_count,
+Stream *stream_open(Source *source, uint64_t size, Load load, size_t reader_count,
                     const char *spool)
 {
     Stream *stream = NEW(Stream);
-    *stream = (Stream){.source = source, .size = size, .piece_size = choose_piece_size(together)};
+    *stream = (Stream){.source = source, .size = size, .piece_size = choose_piece_size(load)};
     Extent all = {0};
     stream->by_ranges = !source_has(source, (Span){0, size}, &all.bytes) && source->file < 0;
     for (size_t i = 0; i < reader_count; i++)
@@ -238,7 +245,7 @@ Stream *stream_open(Source *source, uint64_t size, uint64_t together, size_t rea
     stream->pieces = NEW_ARRAY(Piece *, stream->piece_count);
     monitor_enter(&window);
     if (!streams)
-        window_pieces = affordable_pieces();
+        window_pieces = affordable_pieces(load, stream->piece_size);
     stream->next = streams;
     streams = stream;
     fill_window();
@@ -253,6 +260,8 @@ static bool view_piece(Stream *stream, Reader *reader, uint64_t offset)
     while (!stream->error && (index >= stream->next_piece || !stream->pieces[index]->ready)) {
         monitor_wait_for(&window, 0.5);
         spool_unfinished();
+        // Pieces that were skipped while on their way may have arrived.
+        move_reader(stream, reader, offset);
     }
     if (stream->error)
         return false;

@@ -6,9 +6,13 @@
 
 typedef struct Stream Stream;
 
-// Streams the first `size` bytes, out of `together` in all streams. Pieces are saved in `spool`, if
-// given, for a later run.
-Stream *stream_open(Source *source, uint64_t size, uint64_t together, size_t reader_count,
+// All the wheels that are being fetched together.
+typedef struct {
+    uint64_t bytes, entries;
+} Load;
+
+// Streams the first `size` bytes. Pieces are saved in `spool`, if given, for a later run.
+Stream *stream_open(Source *source, uint64_t size, Load load, size_t reader_count,
                     const char *spool);
 // At least one byte from `offset` on, valid until this reader's next call. A reader never goes
 // back.

@@ -39,27 +39,68 @@ static uint64_t valid_size(const Json *size)
     return valid ? (uint64_t)size->valuedouble : 0;
 }
 
-static bool parse_json(Str body, const char *url, Page *page)
+// A file's tree is five times what is kept of it, so a page's files are parsed one at a time.
+static bool take_json_file(Str *rest, const char *url, Page *page)
 {
-    const Json *json = json_parse(body);
-    EACH_JSON(project, json_get(json, "projects"))
-        PUSH(page->folders, json_text(project, "name"));
-    EACH_JSON(file, json_get(json, "files")) {
-        const Json *metadata = json_get(file, "core-metadata"), *yanked = json_get(file, "yanked");
-        metadata = metadata ? metadata : json_get(file, "dist-info-metadata");
-        Link link = {
-            .page = url,
-            .href = json_text(file, "url"),
-            .sha256 = valid_sha256(json_text(json_get(file, "hashes"), "sha256")),
-            .size = valid_size(json_get(file, "size")),
-            .has_metadata = cJSON_IsTrue(metadata) || cJSON_IsObject(metadata),
-            .metadata_sha256 = valid_sha256(json_text(metadata, "sha256")),
-            .requires_python = json_text(file, "requires-python"),
-            .yanked = cJSON_IsTrue(yanked) || cJSON_IsString(yanked),
-        };
-        add_link(page, link, json_text(file, "filename"));
-    }
-    return json_get(json, "files") || json_get(json, "projects");
+    ArenaMark mark = arena_mark();
+    const Json *file = json_take(rest);
+    if (!file)
+        return false;
+    const Json *metadata = json_get(file, "core-metadata"), *yanked = json_get(file, "yanked");
+    metadata = metadata ? metadata : json_get(file, "dist-info-metadata");
+    const char *name = json_text(file, "filename");
+    Link link = {
+        .page = url,
+        .href = json_text(file, "url"),
+        .sha256 = json_text(json_get(file, "hashes"), "sha256"),
+        .size = valid_size(json_get(file, "size")),
+        .has_metadata = cJSON_IsTrue(metadata) || cJSON_IsObject(metadata),
+        .metadata_sha256 = json_text(metadata, "sha256"),
+        .requires_python = json_text(file, "requires-python"),
+        .yanked = cJSON_IsTrue(yanked) || cJSON_IsString(yanked),
+    };
+    const char **kept[] = {&name, &link.href, &link.sha256, &link.metadata_sha256,
+                           &link.requires_python};
+    keep_texts(kept, COUNT(kept), mark);
+    link.sha256 = valid_sha256(link.sha256);
+    link.metadata_sha256 = valid_sha256(link.metadata_sha256);
+    add_link(page, link, name);
+    return true;
+}
+
+static bool take_sign(Str *rest, const char *sign)
+{
+    take_while(rest, SPACES);
+    return take(rest, sign);
+}
+
+static bool take_json_files(Str *rest, const char *url, Page *page)
+{
+    if (!take_sign(rest, "["))
+        return take_sign(rest, "null");
+    if (take_sign(rest, "]"))
+        return true;
+    while (take_json_file(rest, url, page))
+        if (!take_sign(rest, ","))
+            return take_sign(rest, "]");
+    return false;
+}
+
+static bool parse_json(Str rest, const char *url, Page *page)
+{
+    bool is_index = false;
+    do {
+        const char *key = cJSON_GetStringValue(json_take(&rest));
+        const Json *value = NULL;
+        if (!key || !take_sign(&rest, ":") ||
+            !(same(key, "files") ? take_json_files(&rest, url, page)
+                                 : !!(value = json_take(&rest))))
+            return false;
+        is_index |= same(key, "files") || same(key, "projects");
+        EACH_JSON(project, same(key, "projects") ? value : NULL)
+            PUSH(page->folders, json_text(project, "name"));
+    } while (take_sign(&rest, ","));
+    return is_index && take_sign(&rest, "}") && !rest.size;
 }
 
 static char take_entity(Str *rest)
@@ -152,8 +193,7 @@ Page *page_parse(Str body, const char *url)
 {
     Page *page = NEW(Page);
     body = str_trim(decode_text(body));
-    bool ok =
-        body.size && *body.data == '{' ? parse_json(body, url, page) : parse_html(body, url, page);
+    bool ok = take(&body, "{") ? parse_json(body, url, page) : parse_html(body, url, page);
     return ok ? page : NULL;
 }
 

@@ -8,6 +8,7 @@
 #include "net/url.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #define MAX_PAGE (32 * MIB)
 #define MAX_SPECULATIONS 300
@@ -57,10 +58,10 @@ typedef struct {
     Str body;
 } StoredPage;
 
-static bool recall_page(const char *url, StoredPage *stored)
+static bool recall_page(const char *url, Str *file, StoredPage *stored)
 {
     Str *note = &stored->body;
-    if (!cache_recall("page", url, note) || !take_number(note, &stored->fresh_until) ||
+    if (!cache_borrow("page", url, file, note) || !take_number(note, &stored->fresh_until) ||
         !take(note, "\n"))
         return false;
     stored->etag = str_copy(take_field(note, '\n'));
@@ -73,16 +74,12 @@ static Page *stored_page(const StoredPage *stored)
     return *stored->final_url ? parse_or_refuse(stored->body, stored->final_url) : absent_page();
 }
 
-static Page *fetch_page(const char *url, StoredPage stored)
+static Page *accept_page(const char *url, const Request *request, StoredPage stored)
 {
-    Request request = {
-        .url = url, .accept = ACCEPTED_PAGES, .known_etag = stored.etag, .limit = MAX_PAGE};
-    if (!http_fetch(&request) && request.result != HTTP_ABSENT)
-        return NULL;
-    if (request.result == HTTP_ABSENT)
+    if (request->result == HTTP_ABSENT)
         stored = (StoredPage){0, "", "", str("")};
-    else if (request.result == HTTP_DONE)
-        stored = (StoredPage){0, request.validator, request.final_url, request.body};
+    else if (request->result == HTTP_DONE)
+        stored = (StoredPage){0, request->validator, request->final_url, request->body};
     Page *page = stored_page(&stored);
     if (page && !page->wheels.count && !page->has_others && *stored.final_url &&
         !same(url_origin(url), url_origin(stored.final_url)) &&
@@ -91,10 +88,22 @@ static Page *fetch_page(const char *url, StoredPage stored)
                   stored.final_url);
         return NULL;
     }
-    if (page && !page->has_secrets && !strchr(stored.final_url, '?') && request.max_age >= 0)
+    ArenaMark mark = arena_mark();
+    if (page && !page->has_secrets && !strchr(stored.final_url, '?') && request->max_age >= 0)
         cache_remember("page", url,
-                       str(format("%" PRId64 "\n%s\n%s\n%.*s", wall_seconds() + request.max_age,
+                       str(format("%" PRId64 "\n%s\n%s\n%.*s", wall_seconds() + request->max_age,
                                   stored.etag, stored.final_url, SLICE(stored.body))));
+    arena_rewind(mark);
+    return page;
+}
+
+static Page *fetch_page(const char *url, StoredPage stored)
+{
+    Request request = {
+        .url = url, .accept = ACCEPTED_PAGES, .known_etag = stored.etag, .limit = MAX_PAGE};
+    bool answered = http_fetch(&request) || request.result == HTTP_ABSENT;
+    Page *page = answered ? accept_page(url, &request, stored) : NULL;
+    free((void *)request.body.data);
     return page;
 }
 
@@ -104,10 +113,12 @@ static void *load_page(void *context)
     StoredPage stored = {0};
     if (url_is_local(url))
         return read_local_page(url);
-    if (recall_page(url, &stored) &&
-        (net_settings.offline || (uint64_t)wall_seconds() < stored.fresh_until))
-        return stored_page(&stored);
-    return fetch_page(url, stored);
+    Str file;
+    bool is_fresh = recall_page(url, &file, &stored) &&
+                    (net_settings.offline || (uint64_t)wall_seconds() < stored.fresh_until);
+    Page *page = is_fresh ? stored_page(&stored) : fetch_page(url, stored);
+    give_back_file(file);
+    return page;
 }
 
 static const Page *get_page(const char *url)
@@ -181,7 +192,8 @@ static bool fetch_sidecar(const Link *link, Str *text)
                        .limit = MAX_METADATA};
     if (!http_fetch(&request))
         return false;
-    *text = request.body;
+    *text = (Str){str_copy(request.body), request.body.size};
+    free((void *)request.body.data);
     return (!link->metadata_sha256 || same(link->metadata_sha256, sha256_hex(sha256_of(*text)))) &&
            is_for(metadata_parse(*text), link);
 }

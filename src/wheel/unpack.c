@@ -109,10 +109,10 @@ static bool run_reader(void *context, size_t reader)
 
 // One thread does a wheel with the least work. More pay only where it would keep the others
 // waiting.
-static void choose_threads(Job *job, uint64_t together)
+static void choose_threads(Job *job, Load load)
 {
     uint64_t size = job->zip->source->size;
-    bool is_alone = size < MIB || size * processor_count() <= together;
+    bool is_alone = size < MIB || size * processor_count() <= load.bytes;
     job->decoders = is_alone ? 1 : SMALLER(processor_count(), MAX_DECODERS);
     job->readers = job->decoders + (!is_alone && !job->options.libraries_only);
 }
@@ -155,10 +155,9 @@ bool wheel_unpack(const Wheel *wheel, UnpackOptions options, Unpacked *unpacked)
                .options = options,
                .folder = NO_HANDLE,
                .results = NEW_ARRAY(UnpackedFile, zip->members.count)};
-    uint64_t together = LARGER(options.together, zip->source->size);
-    choose_threads(&job, together);
-    job.stream =
-        stream_open(zip->source, zip->directory.start, together, job.readers, options.spool);
+    Load load = options.load.bytes ? options.load : (Load){zip->source->size, zip->members.count};
+    choose_threads(&job, load);
+    job.stream = stream_open(zip->source, zip->directory.start, load, job.readers, options.spool);
     job.pass = (ArchivePass){.zip = zip,
                              .stream = job.stream,
                              .reader = job.readers - 1,

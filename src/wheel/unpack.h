@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/digest.h"
+#include "net/stream.h"
 #include "wheel/wheel.h"
 
 #include <stdatomic.h>
@@ -27,7 +28,7 @@ typedef struct {
     bool libraries_only;        // skip all other members, and the archive's hash
     const char *archive_copy;   // also save the archive under this new name
     const char *spool;          // see stream_open()
-    uint64_t together;          // the bytes of all the wheels that are being fetched
+    Load load;                  // zero if this wheel is the only one
     _Atomic uint64_t *progress; // grows by the bytes of the archive that have been read
     atomic_bool *abandon;
 } UnpackOptions;
