@@ -96,8 +96,9 @@ static bool parse_json(Str rest, const char *url, Page *page)
             !(same(key, "files") ? take_json_files(&rest, url, page)
                                  : !!(value = json_take(&rest))))
             return false;
-        is_index |= same(key, "files") || same(key, "projects");
-        EACH_JSON(project, same(key, "projects") ? value : NULL)
+        const Json *projects = same(key, "projects") ? value : NULL;
+        is_index |= same(key, "files") || projects;
+        EACH_JSON(project, projects)
             PUSH(page->folders, json_text(project, "name"));
     } while (take_sign(&rest, ","));
     return is_index && take_sign(&rest, "}") && !rest.size;
