@@ -37,7 +37,7 @@ def backend(result) -> str:
 
 
 def test_version_gives_the_records_date(torchpick):
-    version = re.search(r"^## (\S+)", (REPOSITORY / "CHANGELOG.md").read_text(), re.M)[1]
+    version = re.search(r"^## (\d\S*)", (REPOSITORY / "CHANGELOG.md").read_text(), re.M)[1]
     found = re.fullmatch(r"torchpick (\S+) \(records of (\S+)\)\n", torchpick("--version").stdout)
     assert found[1] == version
     assert found[2] in (REPOSITORY / "data/edition.tsv").read_text()
