@@ -25,6 +25,7 @@ class Failure(Exception):
 class Sample:
     seconds: float
     cpu_seconds: float
+    user_seconds: float
     peak_memory: int  # bytes, of its largest process; never below this script's own
     server: dict[str, float] = field(default_factory=dict)
 
@@ -90,4 +91,4 @@ def measure(
             errors.seek(0)
             tail = errors.read().decode(errors="replace")[-1500:]
             raise Failure(f"exit {process.returncode}: {' '.join(command)[:400]}\n{tail}")
-    return Sample(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
+    return Sample(seconds, usage.ru_utime + usage.ru_stime, usage.ru_utime, usage.ru_maxrss * 1024)

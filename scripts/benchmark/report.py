@@ -124,12 +124,12 @@ def command_table(rows: list[Row]) -> str:
 
 def scale_table(rows: list[Row]) -> str:
     lines = [
-        [row.subject, timing(row), duration(sample.cpu_seconds), f"{sample.peak_memory / 1e6:.0f}"]
+        [row.subject, timing(row), duration(sample.user_seconds), f"{sample.peak_memory / 1e6:.0f}"]
         for row in rows
         for sample in row.samples
         if row.group == "scale"
     ]
-    return table("Ten times the input", "Input|Time|CPU|Peak MB", lines)
+    return table("Ten times the input", "Input|Time|CPU outside the kernel|Peak MB", lines)
 
 
 def cap_table(checks: list[CapCheck]) -> str:

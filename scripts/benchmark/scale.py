@@ -9,6 +9,7 @@ import itertools
 import os
 import zipfile
 from collections.abc import Iterable
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -66,7 +67,9 @@ def time_one(program: list[str], work: Path, kind: str, amount: int) -> Row:
     row, links = Row("scale", f"{amount:,} {kind}", "torchpick"), work / "links.html"
     sizes = dict.fromkeys(USUAL, 0) | {kind: amount}
     work.mkdir(parents=True)
-    write_torch(work, sizes["entries"], sizes["bytes"])
+    # In a child, since this process's peak memory would count as that of the tool.
+    with ProcessPoolExecutor(1) as child:
+        child.submit(write_torch, work, sizes["entries"], sizes["bytes"]).result()
     write_links(links, sizes["links"] + 1)
     with closing(Server("cpu", work)) as server:
         tool = Tool("torchpick", program, work / "tool", server.url, "cpu")
