@@ -178,8 +178,7 @@ static bool follow_guess(void *context)
     for (size_t i = 0; i <= requirement->extras.count; i++) {
         Requirements needs = requirements_of(pick, problem->environment->python,
                                              i ? requirement->extras.items[i - 1] : "");
-        EACH(const Requirement, need, needs)
-            speculate_requirement(problem, need);
+        speculate_requirements(problem, needs);
     }
     return true;
 }
@@ -193,7 +192,7 @@ static bool will_be_pinned(const Requirement *requirement)
     return false;
 }
 
-void speculate_requirement(const Problem *problem, const Requirement *requirement)
+static void speculate_requirement(const Problem *problem, const Requirement *requirement)
 {
     static Monitor lock = MONITOR_INIT;
     static Map started;
@@ -213,4 +212,10 @@ void speculate_requirement(const Problem *problem, const Requirement *requiremen
         follow_guess, allocate_copy(&(Guess){problem, *requirement}, sizeof(Guess)));
     speculate_usual(problem->sources, problem->environment, problem->build->cuda,
                     requirement->name);
+}
+
+void speculate_requirements(const Problem *problem, Requirements requirements)
+{
+    EACH(const Requirement, requirement, requirements)
+        speculate_requirement(problem, requirement);
 }

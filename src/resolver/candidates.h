@@ -39,5 +39,5 @@ bool find_candidates(const Problem *problem, const char *name, Specifier specifi
 bool examine_candidate(const Problem *problem, Pick *pick, const char **unusable);
 // What the package needs here under `extra`, or "" for none, with what its metadata forgot.
 Requirements requirements_of(const Pick *pick, const Python *python, const char *extra);
-// Starts fetching, in the background, what the requirement will probably lead to.
-void speculate_requirement(const Problem *problem, const Requirement *requirement);
+// Starts fetching, in the background, what the requirements will probably lead to.
+void speculate_requirements(const Problem *problem, Requirements requirements);

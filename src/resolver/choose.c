@@ -107,15 +107,12 @@ static bool read_wheel(const Order *order, Plan *plan, Build *build, Pick *torch
     // Where the records vouch for the build, its dependencies are fetched while its wheel is read.
     const Problem *likely =
         build->record && !build->examined ? new_problem(order, plan, build, *torch) : NULL;
-    EACH(const Requirement, spec, plan->wants.specs)
-        if (likely)
-            speculate_requirement(likely, spec);
+    if (likely)
+        speculate_requirements(likely, plan->wants.specs);
     if (!(torch->metadata = provider->metadata(build->link)))
         return false;
-    Requirements needs = requirements_of(torch, python, "");
-    EACH(const Requirement, need, needs)
-        if (likely)
-            speculate_requirement(likely, need);
+    if (likely)
+        speculate_requirements(likely, requirements_of(torch, python, ""));
     const Evidence *evidence = provider->evidence(build->link);
     if (!evidence)
         return false;

@@ -48,10 +48,9 @@ static void add_demands(Solver *solver, size_t decision, const char *extra, Blam
     Requirements needs = requirements_of(pick, solver->problem->environment->python, extra);
     const char *from = format("%s %s", pick->name, pick->version->text);
     blame_add(&blame, decision);
-    EACH(const Requirement, need, needs) {
+    EACH(const Requirement, need, needs)
         PUSH(solver->demands, (Demand){*need, from, blame});
-        speculate_requirement(solver->problem, need);
-    }
+    speculate_requirements(solver->problem, needs);
 }
 
 // Every clause on the package so far; `blame` and `sentences` get where they came from.
@@ -223,10 +222,9 @@ bool solve(const Problem *problem, Solution *solution)
 {
     Solver solver = {.problem = problem, .solution = solution};
     *solution = (Solution){0};
-    EACH(const Requirement, spec, problem->specs) {
+    EACH(const Requirement, spec, problem->specs)
         PUSH(solver.demands, (Demand){*spec, "the request", {{0}}});
-        speculate_requirement(problem, spec);
-    }
+    speculate_requirements(problem, problem->specs);
     if (try_pick(&solver, 0, problem->torch, &(Blame){0}))
         solution->blocker = NULL;
     else if (!solution->blocker)
