@@ -1,7 +1,7 @@
 """Runs in the user's interpreter, and prints what torchpick must know of it as one JSON line.
 
 With the argument "index" it prints pip's built-in index instead. Python 3.7 or newer.
-The json and platform modules are left out: importing them would double the time that this takes.
+The json and platform modules are left out: importing them takes longer than the rest of this.
 """
 
 from __future__ import annotations
