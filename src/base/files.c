@@ -31,6 +31,7 @@ static FileInfo info_at(Handle folder, const char *name, int flags)
         .is_executable = status.st_mode & 0111,
         .size = (uint64_t)status.st_size,
         .device = status.st_dev,
+        .inode = status.st_ino,
         .modified = status.st_mtim.tv_sec * 1000000000 + status.st_mtim.tv_nsec,
     };
 }

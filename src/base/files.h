@@ -10,7 +10,7 @@ extern const Handle WORKING_FOLDER;
 
 typedef struct {
     bool exists, is_folder, is_file, is_executable;
-    uint64_t size, device;
+    uint64_t size, device, inode;
     int64_t modified; // nanoseconds since 1970
 } FileInfo;
 

@@ -27,6 +27,7 @@ static void print_machine(const Machine *machine)
 bool detect_command(Strings none)
 {
     (void)none;
+    keep_result_whole("notes libcuda gpus.uuid gpus.memory gpus[] gpus.name gpus[]");
     Target target;
     TargetOptions options = {.gpus = option_values(OPTION_GPU),
                              .driver = option(OPTION_DRIVER),

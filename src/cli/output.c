@@ -2,6 +2,7 @@
 
 #include "base/process.h"
 #include "base/threads.h"
+#include "cli/node_line.h"
 #include "cli/options.h"
 #include "net/url.h"
 
@@ -13,6 +14,7 @@
 static Monitor terminal = MONITOR_INIT;
 static bool bar_is_shown, hide_home;
 static Json *pending;
+static Strings expendable_parts;
 
 static const char *harmless(const char *text)
 {
@@ -85,11 +87,25 @@ static const char *without_home(const char *text)
     return format("%s%s", buffer_text(&shown), text);
 }
 
+void keep_result_whole(const char *expendable)
+{
+    if (srun_joins_output())
+        expendable_parts = split(expendable, " ");
+}
+
+static bool fits_node_line(const Json *line)
+{
+    return strlen(harmless(json_print(line))) <= NODE_LINE_BYTES;
+}
+
 void emit_result(void)
 {
-    if (flag(OPTION_JSON) && pending)
+    if (flag(OPTION_JSON) && pending) {
+        if (expendable_parts.count)
+            shorten_line(pending, expendable_parts, fits_node_line);
         write_line(stdout, NULL, "",
                    hide_home ? without_home(json_print(pending)) : json_print(pending));
+    }
     pending = NULL;
 }
 

@@ -13,6 +13,9 @@ Json *result(void);
 void emit_result(void);
 // From now on, the JSON shows the home folder as ~.
 void hide_home_in_result(void);
+// The result is one node's line. Where srun would split it, it loses `expendable` parts, as
+// shorten_line() names them.
+void keep_result_whole(const char *expendable);
 
 void print_report(Level level, const char *line);
 void show_progress(uint64_t done, uint64_t total, bool finished);

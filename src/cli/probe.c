@@ -1,6 +1,8 @@
 #include "base/process.h"
 #include "cli/checkup.h"
 #include "cli/commands.h"
+#include "cli/node_line.h"
+#include "cli/options.h"
 #include "cli/output.h"
 #include "cli/views.h"
 #include "machine/host.h"
@@ -23,19 +25,30 @@ static void require_gpu(Checkup *checkup)
     findings_add(&checkup->findings, finding);
 }
 
+// The node's line may have no room for the evidence and the fix.
+static void report_findings(Findings findings)
+{
+    EACH(const Finding, finding, findings)
+        report(LEVEL_WARNING, "%s: %s\n  Fix: %s", host_name(), finding->evidence, finding->fix);
+}
+
 bool probe_command(Strings none)
 {
     (void)none;
     Checkup checkup;
     // Under srun, each node's line must say whose it is.
     json_set_text(result(), "hostname", host_name());
+    keep_result_whole("probe.libraries probe.cells probe.devices probe.import_error python "
+                      "findings.fix findings.evidence findings[] target findings");
     if (!checkup_begin(&checkup))
         return false;
-    if (checkup.findings.count)
-        return checkup_finish(&checkup);
-    if (!checkup_probe(&checkup))
-        return false;
-    require_gpu(&checkup);
-    print_matrix(checkup.probe);
+    if (!checkup.findings.count) {
+        if (!checkup_probe(&checkup))
+            return false;
+        require_gpu(&checkup);
+        print_matrix(checkup.probe);
+    }
+    if (flag(OPTION_JSON) && srun_joins_output())
+        report_findings(checkup.findings);
     return checkup_finish(&checkup);
 }
