@@ -1,7 +1,5 @@
 """What is accepted and refused in a wheel, the same under `install` and `inspect --verify`."""
 
-import base64
-import hashlib
 import os
 import re
 import struct
@@ -321,13 +319,35 @@ def test_oddly_spelled_rows_are_still_checked(row, fault, torchpick, tmp_path):
 
 
 @pytest.mark.parametrize("algorithm", ["sha384", "sha512"])
-def test_other_hashes_of_a_large_file(algorithm, index, install, venv, tmp_path):
+def test_other_hashes_of_a_large_file(algorithm, torchpick, index, install, venv, tmp_path):
     data = bytes(130 << 20)
-    digest = base64.urlsafe_b64encode(hashlib.new(algorithm, data).digest()).decode().rstrip("=")
-    wheel = odd({"odd/large": data, "{info}/RECORD": f"odd/large,{algorithm}={digest},\n"})
+    wheel = odd({"odd/large": data, "{info}/RECORD": f"odd/large,{record_hash(data, algorithm)},"})
     publish(index, tmp_path, wheel, sha256="")
     assert "RECORD says" not in install().stderr
     assert (venv.site / "odd/large").stat().st_size == len(data)
+    torchpick("inspect", "--verify", "odd")
+
+
+@pytest.mark.parametrize("is_true", [True, False])
+def test_one_record_may_mix_hashes(is_true, torchpick, index, install, tmp_path):
+    files = {f"odd/{number}": noise(3000 * number) for number in range(4)}
+    rows = [
+        f"{name},{record_hash(data, algorithm)},"
+        for name, data in files.items()
+        for algorithm in ("sha512", "sha256", "sha384")
+    ]
+    true = record_hash(files["odd/3"], "sha384")
+    rows[-1] = rows[-1] if is_true else "odd/3,sha384=AAAA,"
+    publish(index, tmp_path, odd({**files, "{info}/RECORD": "\n".join(rows)}), sha256="")
+    status = 0 if is_true else 5
+    results = [
+        torchpick("inspect", "--verify", "odd", status=status),
+        torchpick("download", "--cpu", "-d", "wheels", status=status),
+        install(status=status),
+    ]
+    for result in results:
+        assert (f"odd/3 has {true}, but RECORD" in result.stderr) != is_true
+    assert any(torchpick.cwd.glob("wheels/odd-*.whl")) == is_true
 
 
 def test_wrong_archive_hash(torchpick, index, install, tmp_path):

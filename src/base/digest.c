@@ -10,12 +10,13 @@
 struct Hasher {
     EVP_MD_CTX *context;
     uint64_t size;
+    const char *name;
 };
 
-static Hasher *hasher_for(const EVP_MD *algorithm)
+static Hasher *hasher_for(const char *name, const EVP_MD *algorithm)
 {
     Hasher *hasher = reallocate(NULL, sizeof(Hasher));
-    *hasher = (Hasher){EVP_MD_CTX_new(), 0};
+    *hasher = (Hasher){EVP_MD_CTX_new(), 0, name};
     if (!hasher->context || !EVP_DigestInit_ex(hasher->context, algorithm, NULL))
         abort();
     return hasher;
@@ -23,7 +24,12 @@ static Hasher *hasher_for(const EVP_MD *algorithm)
 
 Hasher *hasher_new(void)
 {
-    return hasher_for(EVP_sha256());
+    return hasher_for("sha256", EVP_sha256());
+}
+
+Hasher *hasher_named(const char *algorithm)
+{
+    return hasher_for(algorithm, same(algorithm, "sha384") ? EVP_sha384() : EVP_sha512());
 }
 
 void hasher_add(Hasher *hasher, Str bytes)
@@ -54,13 +60,20 @@ void hashers_add(Hasher *hasher, Str bytes, Hasher *other, Str *waiting)
     *waiting = str_from(*waiting, shared);
 }
 
-Sha256 hasher_finish(Hasher *hasher)
+static size_t finish_into(Hasher *hasher, uint8_t *digest)
 {
-    Sha256 digest;
-    if (!EVP_DigestFinal_ex(hasher->context, digest.bytes, NULL) ||
+    unsigned size;
+    if (!EVP_DigestFinal_ex(hasher->context, digest, &size) ||
         !EVP_DigestInit_ex(hasher->context, NULL, NULL))
         abort();
     hasher->size = 0;
+    return size;
+}
+
+Sha256 hasher_finish(Hasher *hasher)
+{
+    Sha256 digest;
+    finish_into(hasher, digest.bytes);
     return digest;
 }
 
@@ -78,7 +91,7 @@ Sha256 sha256_of(Str bytes)
     return digest;
 }
 
-static bool add_file(Hasher *hasher, const char *path)
+bool hasher_add_file(Hasher *hasher, const char *path)
 {
     Handle file;
     if (!open_file(path, &file))
@@ -97,7 +110,7 @@ static bool add_file(Hasher *hasher, const char *path)
 bool sha256_of_file(const char *path, Sha256 *digest)
 {
     Hasher *hasher = hasher_new();
-    bool ok = add_file(hasher, path);
+    bool ok = hasher_add_file(hasher, path);
     *digest = hasher_finish(hasher);
     hasher_free(hasher);
     return ok;
@@ -125,14 +138,9 @@ const char *sha256_record(Sha256 digest)
     return spell("sha256", digest.bytes, sizeof digest.bytes);
 }
 
-const char *record_hash(const char *algorithm, const char *path, Str bytes)
+const char *hasher_finish_record(Hasher *hasher)
 {
     uint8_t digest[EVP_MAX_MD_SIZE];
-    unsigned size;
-    Hasher *hasher = hasher_for(same(algorithm, "sha384") ? EVP_sha384() : EVP_sha512());
-    hasher_add(hasher, bytes);
-    bool ok =
-        (!path || add_file(hasher, path)) && EVP_DigestFinal_ex(hasher->context, digest, &size);
-    hasher_free(hasher);
-    return ok ? spell(algorithm, digest, size) : NULL;
+    size_t size = finish_into(hasher, digest);
+    return spell(hasher->name, digest, size);
 }

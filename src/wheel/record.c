@@ -4,16 +4,35 @@
 
 #include <inttypes.h>
 
+bool find_other_hashes(const Wheel *wheel, Strings *algorithms)
+{
+    Str text;
+    Contents contents = {.zip = wheel->zip};
+    if (!contents_read(contents, path_join(wheel->dist_info, "RECORD"), MAX_RECORD, &text))
+        return false;
+    Strings known = split(OTHER_HASHES, " ");
+    EACH(const char *, algorithm, known)
+        if (take_past(&(Str){text.data, text.size}, format("%s=", *algorithm)))
+            PUSH(*algorithms, *algorithm);
+    return true;
+}
+
 static const char *hash_like(const char *recorded, Contents contents, const UnpackedFile *file)
 {
-    Str rest = str(recorded), content = {0};
+    Str rest = str(recorded);
     const char *algorithm = str_copy(take_field(&rest, '='));
-    const char *path = contents.zip ? NULL : path_join(contents.folder, file->name);
-    if (!has_word("sha384 sha512", algorithm) ||
-        (!path && !contents_read(contents, file->name, 128 * MIB, &content)))
+    if (!has_word(OTHER_HASHES, algorithm))
         return file->hash;
-    const char *hash = record_hash(algorithm, path, content);
-    return hash ? hash : file->hash;
+    Strings known = split(file->other_hashes, " ");
+    EACH(const char *, hash, known)
+        if (starts_with(*hash, algorithm))
+            return *hash;
+    Hasher *hasher = hasher_named(algorithm);
+    bool is_read =
+        contents.folder && hasher_add_file(hasher, path_join(contents.folder, file->name));
+    const char *hash = is_read ? hasher_finish_record(hasher) : file->hash;
+    hasher_free(hasher);
+    return hash;
 }
 
 static const char *row_fault(RecordRow row, Contents contents, const UnpackedFile *file)

@@ -15,6 +15,7 @@ typedef struct {
     atomic_size_t next_member;
     UnpackedFile *results; // one for each member
     const char *sha256;
+    Strings other_algorithms;
     size_t decoders, readers;
     ArchivePass pass; // the last reader's
 } Job;
@@ -25,6 +26,7 @@ typedef struct {
     Hasher *hasher;
     Handle file;
     ArchivePass *pass; // if this decoder hashes the archive too
+    LIST(Hasher *) other_hashers;
 } Worker;
 
 static bool peek_stream(void *context, uint64_t offset, Str *bytes)
@@ -44,6 +46,8 @@ static bool hash_and_write(void *context, Str bytes)
         archive_pass_hash_beside(worker->pass, worker->hasher, bytes);
     else
         hasher_add(worker->hasher, bytes);
+    EACH(Hasher *, hasher, worker->other_hashers)
+        hasher_add(*hasher, bytes);
     return worker->file == NO_HANDLE || write_all(worker->file, bytes);
 }
 
@@ -55,6 +59,14 @@ static bool close_output(Handle *output, bool ok)
         return close_written(file);
     close_handle(file);
     return ok;
+}
+
+static const char *finish_other_hashes(Worker *worker)
+{
+    Strings hashes = {0};
+    EACH(Hasher *, hasher, worker->other_hashers)
+        PUSH(hashes, hasher_finish_record(*hasher));
+    return hashes.count ? join(hashes, " ") : NULL;
 }
 
 static bool unpack_member(Worker *worker, Decoder *decoder, size_t index)
@@ -73,7 +85,8 @@ static bool unpack_member(Worker *worker, Decoder *decoder, size_t index)
     UnpackedFile *result = &job->results[index];
     *result = (UnpackedFile){.name = member->name,
                              .size = member->size,
-                             .hash = sha256_record(hasher_finish(worker->hasher)),
+                             .hash = hasher_finish_record(worker->hasher),
+                             .other_hashes = finish_other_hashes(worker),
                              .executable = member->executable};
     if (written)
         result->modified = link_info_at(job->folder, member->name).modified;
@@ -86,10 +99,14 @@ static bool unpack_member(Worker *worker, Decoder *decoder, size_t index)
 static bool decode_members(Worker *worker)
 {
     Decoder *decoder = decoder_new();
+    EACH(const char *, algorithm, worker->job->other_algorithms)
+        PUSH(worker->other_hashers, hasher_named(*algorithm));
     bool ok = true;
     for (size_t index;
          ok && (index = worker->job->next_member++) < worker->job->zip->members.count;)
         ok = unpack_member(worker, decoder, index);
+    EACH(Hasher *, hasher, worker->other_hashers)
+        hasher_free(*hasher);
     decoder_free(decoder);
     return ok;
 }
@@ -98,7 +115,7 @@ static bool run_reader(void *context, size_t reader)
 {
     Job *job = context;
     bool hashes_archive = reader == job->readers - 1 && !job->options.libraries_only;
-    Worker worker = {job, reader, hasher_new(), NO_HANDLE, hashes_archive ? &job->pass : NULL};
+    Worker worker = {job, reader, hasher_new(), NO_HANDLE, hashes_archive ? &job->pass : NULL, {0}};
     bool ok = (reader >= job->decoders || decode_members(&worker)) &&
               (!hashes_archive ||
                close_output(&job->pass.copy, archive_pass_finish(&job->pass, &job->sha256)));
@@ -155,6 +172,10 @@ bool wheel_unpack(const Wheel *wheel, UnpackOptions options, Unpacked *unpacked)
                .options = options,
                .folder = NO_HANDLE,
                .results = NEW_ARRAY(UnpackedFile, zip->members.count)};
+    // What is not written cannot be read again for a RECORD row that needs another hash.
+    if (!options.folder && !options.libraries_only &&
+        !find_other_hashes(wheel, &job.other_algorithms))
+        return fail_within("%s", wheel->name.file);
     Load load = options.load.bytes ? options.load : (Load){zip->source->size, zip->members.count};
     choose_threads(&job, load);
     job.stream = stream_open(zip->source, zip->directory.start, load, job.readers, options.spool);

@@ -9,7 +9,9 @@
 
 typedef struct {
     const char *name;
-    const char *hash;    // as a RECORD spells it
+    const char *hash; // as a RECORD spells it
+    // If the file was not written: its hashes by the other algorithms that RECORD uses, as words.
+    const char *other_hashes;
     const char *kernels; // a library's targets with their counts, or NULL
     uint64_t size;
     int64_t modified;
@@ -39,4 +41,6 @@ bool wheel_unpack(const Wheel *wheel, UnpackOptions options, Unpacked *unpacked)
 typedef struct {
     Strings in_dist_info, elsewhere;
 } RecordFaults;
+// Those of OTHER_HASHES that the wheel's RECORD may use.
+bool find_other_hashes(const Wheel *wheel, Strings *algorithms);
 bool check_record(Contents contents, const Unpacked *unpacked, RecordFaults *faults);

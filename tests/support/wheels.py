@@ -16,9 +16,9 @@ from pathlib import Path
 TOO_LARGE = 0xFFFFFFFF
 
 
-def record_hash(data: bytes) -> str:
-    digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest())
-    return "sha256=" + digest.rstrip(b"=").decode()
+def record_hash(data: bytes, algorithm: str = "sha256") -> str:
+    digest = base64.urlsafe_b64encode(hashlib.new(algorithm, data).digest())
+    return f"{algorithm}=" + digest.rstrip(b"=").decode()
 
 
 def noise(size: int, seed: str = "") -> bytes:
