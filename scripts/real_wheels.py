@@ -13,14 +13,14 @@ WINDOWS = "--no-deps --platform win_amd64"
 
 # Each set is one or more `pip download` command lines.
 SETS = {
-    "cu130": ["torch==2.14.1 torchvision"],
-    "cu128": ["torch==2.8.0 torchvision"],
-    "t216": ["torch==2.16.0 torchvision torchaudio"],
-    "t213": ["torch==2.13.0 torchvision"],
+    "cu130": ["torch==2.14.1 torchvision==0.29.2"],
+    "cu128": ["torch==2.8.0 torchvision==0.23.0"],
+    "t216": ["torch==2.16.0 torchvision==0.29.2 torchaudio==2.11.1"],
+    "t213": ["torch==2.13.0 torchvision==0.28.0"],
     # sentence-transformers and all that it needs besides torch.
     "sentence": [
         "--no-deps sentence-transformers==6.3.0",
-        "transformers>=5,<6 huggingface-hub>=1.3,<3 scikit-learn",
+        "transformers==5.27.1 huggingface-hub==2.9.0 scikit-learn==1.9.1",
     ],
     "misc": [
         "--no-deps nvidia-cudnn-cu12==8.9.2.26",

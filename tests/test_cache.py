@@ -9,6 +9,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import threading
 from pathlib import Path
 
 import pytest
@@ -27,7 +28,11 @@ def command(venv) -> list:
 
 
 def wait_for(process, words: str) -> None:
-    assert any(words in line for line in process.stderr)
+    deadline = threading.Timer(60, process.kill)
+    deadline.start()
+    is_said = any(words in line for line in process.stderr)
+    deadline.cancel()
+    assert is_said
 
 
 @pytest.fixture

@@ -118,7 +118,7 @@ def test_driver_error_gets_its_cause_and_fix(explain, torchpick, row):
 )
 def test_driver_never_takes_torchpick_with_it(explain, torchpick, fault):
     torchpick.use_gpus("9.0", fault=fault)
-    env = {"TORCHPICK_DEADLINE": "2"} if "hang" in fault else {}
+    env = {"TORCHPICK_DEADLINE": "4"} if "hang" in fault else {}
     env["ASAN_OPTIONS"] = "verify_asan_link_order=0:handle_segv=0"
     assert fault.partition("=")[0] in explain("--or-cpu", env=env, status=7).stderr
     assert "2.14.1+cu126 is" in explain("--gpu", "6.1", "--driver", "580").stdout

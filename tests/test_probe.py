@@ -101,7 +101,7 @@ def test_a_crash_spoils_one_cell_on_one_gpu(torchpick, install):
 
 def test_hangs_are_stopped_and_two_in_a_row_end_the_run(torchpick, healthy):
     fault = "rand=hang|conv2d=hang|prod=hang"
-    report = probe(torchpick, status=7, fault=fault, TORCHPICK_DEADLINE=2)
+    report = probe(torchpick, status=7, fault=fault, TORCHPICK_DEADLINE=4)
     assert cells(report, "fail") == ["random", "convolution", "runtime-compiled"]
     assert "dot" in cells(report, "pass")
     assert cells(report, "skip") == ["backward", "numpy", "torchvision"]
@@ -149,7 +149,7 @@ def test_the_driver_layer_tells_a_broken_driver_from_a_busy_gpu(torchpick, healt
         report = probe(torchpick, status=status, STANDIN_FAULT=fault)
         assert "install" not in only_finding(report, code)["fix"]
         assert (cells(report, "fail"), cells(report, "pass")) == (["driver"], [])
-    report = probe(torchpick, status=7, STANDIN_FAULT="cuLaunchKernel=hang", TORCHPICK_DEADLINE=2)
+    report = probe(torchpick, status=7, STANDIN_FAULT="cuLaunchKernel=hang", TORCHPICK_DEADLINE=4)
     assert "hung" in report["findings"][0]["evidence"]
 
 

@@ -83,11 +83,16 @@ class Server:
         self.origins, self.listeners, self.sockets = {}, {}, set()
         self.lock, self.closed, self.line = threading.Lock(), threading.Event(), Throttle()
         self.reset_log()
+        self.placeholders: list[socket.socket] = []
 
     def respond(self, request: Request) -> Response:
         raise NotImplementedError
 
     def reset_log(self) -> None:
+        # A client that has just ended may have left requests that are still to be read.
+        deadline = time.monotonic() + 2
+        while time.monotonic() < deadline and self.sockets:
+            time.sleep(0.005)
         self.log: list[Request] = []
         self.connections: list[Connection] = []
         self.peak_connections = 0
@@ -103,15 +108,20 @@ class Server:
     def kill_host(self, host: str) -> None:
         """New connections to it are refused."""
         with contextlib.suppress(OSError):
+            address = self.listeners[host].getsockname()
             self.listeners[host].shutdown(socket.SHUT_RDWR)
+            # Or the port could go to another test's server.
+            self.placeholders.append(placeholder := socket.socket())
+            placeholder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            placeholder.bind(address)
 
     def close(self) -> None:
         self.closed.set()
         for each in [*self.listeners.values(), *self.sockets.copy()]:
             with contextlib.suppress(OSError):
                 each.shutdown(socket.SHUT_RDWR)
-        for listener in self.listeners.values():
-            listener.close()
+        for each in [*self.listeners.values(), *self.placeholders]:
+            each.close()
 
     def accept(self, host: str, listener: socket.socket, tls) -> None:
         with contextlib.suppress(OSError):
