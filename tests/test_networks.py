@@ -272,6 +272,11 @@ def test_requirement_over_a_limit(install, index, requirement):
     assert "filelock" in install(status=5).stderr
 
 
+def test_a_download_that_declares_too_much_is_refused_at_once(install, index):
+    index.inject(TORCH, range="ignore", stall=1000, headers={"Content-Length": 100 << 30})
+    assert "over the limit" in install(status=4).stderr
+
+
 def test_too_many_requirements(install, index):
     index.remove("^filelock-")
     index.add(Wheel("filelock", "99", requires=[f"sympy!=0.{n}" for n in range(3100)]))
@@ -281,6 +286,7 @@ def test_too_many_requirements(install, index):
 def test_progress_bar_only_on_a_terminal(install, torchpick, index, command):
     index.inject(TORCH, when=is_piece, delay=0.3)
     assert not {"\x1b", "\r"} & set(install("--no-cache").output)
+    index.inject(r"/torchvision-.*\.whl$", delay=0.3)
     screen, terminal = os.openpty()
     process = torchpick.start(*command, "torchvision", stderr=terminal)
     torchpick.finish(process)

@@ -1,27 +1,13 @@
-"""Proxies, certificates, logins and pip.conf, and that their secrets stay secret."""
+"""Proxies, certificates and pip.conf, and that their secrets stay secret."""
 
 from __future__ import annotations
 
-import base64
 import socket
 import time
 
 import pytest
-
-SECRET = "s3cr3tw0rd"
-
-
-def with_login(url: str, login=f"user:{SECRET}") -> str:
-    return url.replace("://", f"://{login}@")
-
-
-def assert_no_secret(result, *folders) -> None:
-    assert SECRET not in result.output
-    forms = [SECRET.encode(), base64.b64encode(f"user:{SECRET}".encode())]
-    for path in (path for folder in folders for path in folder.rglob("*")):
-        assert SECRET not in path.name
-        if path.is_file() and not path.is_symlink():
-            assert not any(form in path.read_bytes() for form in forms), path
+from support.logins import SECRET, assert_no_secret, with_login
+from support.peers import activate
 
 
 @pytest.fixture
@@ -149,56 +135,49 @@ def test_client_certificate(install, torchpick, use_tls, certificates):
     install(env={"PIP_CLIENT_CERT": certificates.client})
 
 
+def test_an_encrypted_key_is_refused_without_a_prompt(install, torchpick, use_tls, certificates):
+    use_tls(client_certificate=True)
+    encrypt = 'openssl x509 -in "$0"; openssl pkey -in "$0" -aes256 -passout pass:abcd'
+    (torchpick.cwd / "me.pem").write_text(
+        torchpick.run("sh", "-ec", encrypt, certificates.client).stdout
+    )
+    said = install(env={"PIP_CERT": certificates.ca, "PIP_CLIENT_CERT": "me.pem"}, status=4).stderr
+    assert "not encrypted" in said and "pass phrase" not in said
+
+
+@pytest.mark.parametrize("tool", ["pip", "uv"])
+def test_peers_get_pip_confs_trust_and_proxy(
+    install, torchpick, venv, use_tls, certificates, proxy, tool
+):
+    index, settings = use_tls(client_certificate=True), torchpick.home / "pip.conf"
+    settings.write_text(
+        f"[global]\ncert={certificates.ca}\nclient-cert={certificates.client}\nproxy={proxy.url}\n"
+    )
+    activate(torchpick, venv, tool)
+    assert_no_secret(install("torch", "unrelated", env={"PIP_CONFIG_FILE": settings}))
+    assert "unrelated" in venv.installed()
+    # A connection that went around the proxy would have no tunnel of its own.
+    assert proxy.log.read_text().count("): CONNECT ") >= len(index.connections)
+
+
+@pytest.mark.parametrize("tool", ["pip", "uv"])
+def test_a_peers_network_fault_is_not_blamed_on_the_gpu(torchpick, venv, index, tool):
+    activate(torchpick, venv, tool)
+    torchpick.use_gpus("6.1")
+    index.inject(
+        r"/torch-.*\.whl",
+        when=lambda request: not request.headers["user-agent"].startswith("torchpick"),
+        status=500,
+    )
+    env = {"UV_HTTP_RETRIES": 0, "PIP_RETRIES": 0}
+    assert "do not fit" not in torchpick("install", "needs-torch", env=env, status=4).stderr
+    assert "do not fit" not in torchpick("install", "torchmisspelt", env=env, status=1).stderr
+
+
 def test_no_redirect_from_https_to_http(install, use_tls, certificates, index):
     use_tls().inject(redirect=index.url + "{path}")
     assert "less secure" in install(env={"PIP_CERT": certificates.ca}, status=4).stderr
     assert not index.requests()
-
-
-@pytest.mark.parametrize("source", ["url", "netrc"])
-def test_login_goes_only_to_its_host(install, torchpick, venv, index, source):
-    index.logins["pages"] = f"user:{SECRET}"
-    index.inject("/simple/sympy/", host="pages", redirect=index.origins["outside"] + "{path}")
-    assert "wants a login" in install(status=4).stderr
-    if source == "url":
-        torchpick.env["TORCHPICK_TORCH_INDEX"] = with_login(index.torch_url)
-    password = SECRET if source == "netrc" else "outranked"
-    (torchpick.home / ".netrc").write_text(f"machine 127.0.0.1 login user password {password}\n")
-    assert_no_secret(install("--json"), torchpick.cache, venv.path)
-    others = [request for request in index.requests() if request.host != "pages"]
-    assert any(request.path == "/simple/sympy/" for request in others)
-    assert not any("authorization" in request.headers for request in others)
-
-
-def test_login_with_escapes(install, index):
-    index.logins["pages"] = "me@corp:p/:@ %"
-    install("--torch-index", with_login(index.torch_url, "me%40corp:p%2F%3A%40%20%25"))
-
-
-@pytest.mark.parametrize(
-    "command",
-    ["explain", "explain --json", "export --format pylock", "export --format requirements"],
-)
-def test_views_show_no_login(torchpick, index, command):
-    index.logins["pages"] = f"{SECRET}:"
-    env = {"TORCHPICK_TORCH_INDEX": with_login(index.torch_url, SECRET)}
-    assert_no_secret(torchpick(*command.split(), "--cpu", "-v", env=env), torchpick.cache)
-
-
-@pytest.mark.parametrize("password", ["{}/x", "x/{}", "x {}", "x#{}", "x?{}", 'x"{}'])
-def test_mistyped_login_is_not_shown(install, index, password):
-    url = with_login(index.torch_url, "user:" + password.format(SECRET))
-    assert_no_secret(install("--torch-index", url, "--offline", status=None))
-
-
-def test_signed_addresses_are_not_shown_or_kept(install, torchpick, venv, index):
-    signed = index.origins["files"] + "{path}?X-Amz-Signature=" + SECRET
-    index.inject(host="pages", redirect=signed)
-    index.inject(host="files", when=lambda request: "?" not in request.path, redirect=signed)
-    index.inject(r"/torch-.*\.whl\?", status=500, times=1)
-    result = install()
-    assert "X-Amz-Signature=****" in result.stderr
-    assert_no_secret(result, torchpick.cache, venv.path)
 
 
 def test_order_of_pip_settings(install, torchpick, venv, tmp_path):
@@ -223,6 +202,19 @@ def test_order_of_pip_settings(install, torchpick, venv, tmp_path):
     assert retries() == f"retries = 7 (from {files[0]})"
     assert retries(PIP_RETRIES=8) == "retries = 8 (from PIP_RETRIES)"
     assert retries(PIP_CONFIG_FILE="/dev/null") == ""
+
+
+def test_more_spellings_of_pip_conf(install, torchpick):
+    settings = torchpick.home / "pip.conf"
+    settings.write_text("[global]\ndefault-timeout=99\nretries=abc\n[download]\nretries=2\n")
+    env = {"PIP_CONFIG_FILE": settings, "NETRC": "absent"}
+    said = install("--dry-run", env=env).stderr
+    assert f"timeout = 99 (from {settings})" in said
+    assert "warning: retries = abc is no number, so 6 is used" in said
+    assert "warning: no logins are read" in said
+    assert f"torch-index = {torchpick.index.torch_url} (from TORCHPICK_TORCH_INDEX)" in said
+    said = torchpick("download", "--cpu", "-d", "wheels", "-v", env=env).stderr
+    assert f"retries = 2 (from {settings})" in said
 
 
 def test_mirror_from_pip_conf_leaves_the_torch_index(install, torchpick, index, make_index):

@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -97,6 +98,12 @@ bool create_scratch_file(const char *folder, Handle *file)
     char *path = (char *)format("%s/torchpick-XXXXXX", folder);
     *file = mkostemp(path, O_CLOEXEC);
     return (*file >= 0 && unlink(path) == 0) || fail_system("cannot create %s", path);
+}
+
+const char *memory_file(Str bytes)
+{
+    Handle file = memfd_create("torchpick", MFD_CLOEXEC);
+    return write_all(file, bytes) ? format("/proc/self/fd/%d", file) : NULL;
 }
 
 void close_handle(Handle handle)

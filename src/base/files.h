@@ -29,6 +29,8 @@ bool open_folder(const char *path, Handle *folder);
 bool create_file_at(Handle folder, const char *name, bool executable, Handle *file);
 // A file with no name, gone when it is closed.
 bool create_scratch_file(const char *folder, Handle *file);
+// A path at which this process can read the bytes, which touch no disk; NULL on failure.
+const char *memory_file(Str bytes);
 void close_handle(Handle handle);
 // Closes a file that was written, which is where some file systems report a full disk.
 bool close_written(Handle file);

@@ -153,6 +153,11 @@ bool export_command(Strings specs)
     report_plan_notes(&plan);
     if (!write_export(&text, kind, &plan, sources))
         return false;
+    if (!same(mask_secrets(buffer_text(&text)), buffer_text(&text)))
+        return fail(STATUS_OTHER,
+                    "the export would hold an address with a query, such as a signature, and "
+                    "those are never printed. Use %s`torchpick download`",
+                    same(kind, "pylock") ? "--format requirements, or " : "");
     json_set_text(result(), "format", kind);
     json_set_text(result(), "text", buffer_text(&text));
     print("%.*s", (int)text.count - 1, text.items);

@@ -1,6 +1,7 @@
 #include "cli/options.h"
 
 #include "base/process.h"
+#include "net/url.h"
 
 #include <ctype.h>
 #include <getopt.h>
@@ -64,11 +65,17 @@ static bool is_overruled(Option which)
     return typed[which];
 }
 
-static bool read_variable(Option which)
+static const char *variable_for(Option which)
 {
     char *name = (char *)format("TORCHPICK_%s", option_specs[which].name);
     for (char *at = name; *at; at++)
         *at = (char)(*at == '-' ? '_' : toupper((unsigned char)*at));
+    return name;
+}
+
+static bool read_variable(Option which)
+{
+    const char *name = variable_for(which);
     const char *value = str_copy(str_trim(str(variable(name) ? variable(name) : "")));
     if (!*value || is_overruled(which))
         return true;
@@ -136,6 +143,11 @@ static bool read_variables(const CommandSpec *command)
         if (which != OPTION_JSON && command_takes(command, &option_specs[which]) &&
             !read_variable(which))
             return false;
+    // Only now is it known whether to be verbose.
+    for (Option which = 0; which < OPTION_HELP; which++)
+        if (flag(which) && !typed[which])
+            report(LEVEL_DETAIL, "%s = %s (from %s)", option_specs[which].name,
+                   mask_login(variable(variable_for(which))), variable_for(which));
     return true;
 }
 

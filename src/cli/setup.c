@@ -176,11 +176,9 @@ const char *named_general_index(void)
 static bool adopt(const char *location, const char *name, const char **url)
 {
     *url = location ? url_adopt(location) : NULL;
-    if (location && (!*url || (!strstr(location, "://") && !file_exists(location) &&
-                               !same(name, "--find-links"))))
+    if (location && (!*url || (!strstr(location, "://") && !file_exists(location))))
         return fail(STATUS_USAGE, "%s is neither an http, https or file URL nor a folder: %s", name,
-                    strchr(location, '@') && !strstr(location, "://") ? strrchr(location, '@')
-                                                                      : location);
+                    mask_login(location));
     return true;
 }
 
@@ -188,11 +186,13 @@ static bool add_find_links(Strings locations, bool required, Sources *sources)
 {
     EACH(const char *, location, locations) {
         const char *url;
+        // pip passes over a folder in its settings that does not exist.
+        if (!required && (url = url_adopt(*location)) && url_is_local(url) &&
+            !file_exists(url_local_path(url)))
+            continue;
         if (!adopt(*location, "--find-links", &url))
             return false;
-        // pip passes over a folder in its settings that does not exist.
-        if (required || !url_is_local(url) || file_exists(url_local_path(url)))
-            strings_add(&sources->find_links, url);
+        strings_add(&sources->find_links, url);
     }
     return true;
 }
@@ -228,7 +228,7 @@ const Sources *setup_sources(const Python *python, const RequirementsFiles *file
                          .channel = flag(OPTION_CHANNEL) ? option(OPTION_CHANNEL) : "stable"};
     files = files ? files : NEW(RequirementsFiles);
     open_cache();
-    settings_load(python->prefix);
+    settings_load(python->prefix, flag(OPTION_DEST));
     index_python = python;
     net_settings.offline = sources->offline;
     net_settings.scratch_folder = cache_is_writable() ? cache_folder() : temporary_root();

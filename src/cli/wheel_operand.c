@@ -88,7 +88,7 @@ const Wheel *open_wheel_operand(const char *operand, const char **sha256)
     const char *url = url_adopt(operand);
     if (!url || (!is_url && !file_info(operand).is_file)) {
         set_error(STATUS_USAGE, is_url ? "%s is no http, https or file URL" : "there is no file %s",
-                  operand);
+                  mask_login(operand));
         return NULL;
     }
     Str fragment = str(operand);

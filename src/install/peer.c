@@ -1,6 +1,8 @@
 #include "install/peer.h"
 
 #include "base/path.h"
+#include "environment/dependents.h"
+#include "net/http.h"
 
 static const char *interpreter_of_script(const char *program)
 {
@@ -94,16 +96,40 @@ static Strings steered_arguments(Strings command, const Steering *steering)
     return steered;
 }
 
+static void pass_on(Command *command, const char *names, const char *value)
+{
+    Strings each = split(value ? names : "", " ");
+    EACH(const char *, name, each)
+        PUSH(command->variables, format("%s=%s", *name, value));
+}
+
+// A peer is sent to torchpick's indexes, and must reach them the same way. uv reads no pip.conf,
+// and trusts only its own list of CAs.
+static void share_network_settings(Command *command, bool by_uv)
+{
+    const NetSettings *net = &net_settings;
+    pass_on(command, "PIP_CLIENT_CERT SSL_CLIENT_CERT", net->client_certificate);
+    if (!by_uv)
+        return;
+    pass_on(command, "SSL_CERT_FILE", net->ca_file);
+    pass_on(command, "SSL_CERT_DIR", net->ca_folder);
+    pass_on(command, "http_proxy HTTP_PROXY", net->http_proxy);
+    pass_on(command, "https_proxy HTTPS_PROXY", net->https_proxy);
+    if (!variable("UV_HTTP_TIMEOUT"))
+        pass_on(command, "UV_HTTP_TIMEOUT", format("%d", net->stall_seconds));
+}
+
 Command peer_steer(Strings command, const Steering *steering)
 {
     // UV_DEFAULT_INDEX would outrank the command's own --index-url.
-    bool names_index = false;
+    bool names_index = false, by_uv = is_uv(command);
     EACH(const char *, word, command)
         names_index |= starts_with(*word, "-i") || starts_with(*word, "--index-url");
     Command steered = {.arguments = steered_arguments(command, steering), .output = SHARE_OUTPUT};
     EACH(const char *, assignment, steering->variables)
         if (!names_index || !starts_with(*assignment, "UV_DEFAULT_INDEX="))
             PUSH(steered.variables, *assignment);
+    share_network_settings(&steered, by_uv);
     return steered;
 }
 
@@ -210,11 +236,35 @@ static const char *complaint(Outcome outcome)
     return describe_outcome(&outcome);
 }
 
+static bool says_any(const Outcome *outcome, const char *phrases)
+{
+    Strings each = split(phrases, "|");
+    EACH(const char *, phrase, each)
+        if (strstr(outcome->err.data, *phrase) || strstr(outcome->out.data, *phrase))
+            return true;
+    return false;
+}
+
+// As a package, and not as a part of an address or of another name.
+static bool names_torch(const char *text)
+{
+    Strings words = split(text, SPACES "<>=!~[](),:`'\"");
+    EACH(const char *, word, words)
+        if (is_torch_family(*word))
+            return true;
+    return false;
+}
+
 static bool refuse_unresolved(const char *name, const Outcome *outcome, const Steering *steering)
 {
     const char *said = complaint(*outcome);
-    bool about_torch = strstr(said, "torch") && steering->shut_out.count;
-    return fail(about_torch ? STATUS_NO_FIT : STATUS_OTHER,
+    bool is_network = !says_any(outcome, "No solution found|ResolutionImpossible") &&
+                      says_any(outcome, "Failed to fetch|error sending request|Could not fetch URL|"
+                                        "connection broken by|Max retries exceeded|HTTP error");
+    bool about_torch = !is_network && names_torch(said) && steering->shut_out.count;
+    return fail(is_network    ? STATUS_NETWORK
+                : about_torch ? STATUS_NO_FIT
+                              : STATUS_OTHER,
                 "%s cannot resolve the requirements, so nothing was changed:\n%s%s%s", name, said,
                 about_torch ? "\nThese do not fit here:\n  " : "",
                 about_torch ? join(steering->shut_out, "\n  ") : "");

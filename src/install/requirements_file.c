@@ -59,8 +59,8 @@ static bool names_backend_folder(RequirementsFiles *files, const char *url)
     if (!is_backend_name(path_name(url)))
         return false;
     files->torch_index = path_parent(url);
-    report(LEVEL_NOTE, "The requirements name %s; the build is chosen from all of %s", url,
-           files->torch_index);
+    report(LEVEL_NOTE, "The requirements name %s; the build is chosen from all of %s",
+           mask_login(url), mask_login(files->torch_index));
     return true;
 }
 
@@ -182,8 +182,10 @@ static bool read_lines(Reading reading)
                     MAX_FILES);
     if (url_is_local(reading.path))
         reading.path = url_local_path(reading.path);
-    if (strstr(reading.path, "://"))
-        return fail(STATUS_USAGE, "%s is not a local file; download it first", reading.path);
+    const char *colon = strchr(reading.path, ':');
+    if (strstr(reading.path, "://") || (colon && strchr(colon, '@') && !file_exists(reading.path)))
+        return fail(STATUS_USAGE, "%s is not a local file; download it first",
+                    mask_login(reading.path));
     if (!read_file(reading.path, MAX_FILE, &text))
         return fail(STATUS_USAGE, "%s", last_error()->message);
     return parse_lines(reading, text);

@@ -17,6 +17,7 @@ typedef struct {
 
 // By "section.key". A later file replaces an earlier one's value.
 static Map configured;
+static Strings sections;
 
 static void load_file(const char *folder, const char *name)
 {
@@ -33,11 +34,12 @@ static void load_file(const char *folder, const char *name)
     }
 }
 
-void settings_load(const char *prefix)
+void settings_load(const char *prefix, bool is_download)
 {
     const char *named = variable("PIP_CONFIG_FILE"), *home = variable("HOME");
     const char *shared = variable("XDG_CONFIG_DIRS"), *own = variable("XDG_CONFIG_HOME");
     configured = (Map){0};
+    sections = split(is_download ? "download install global" : "install global", " ");
     if (same(named, "/dev/null"))
         return;
     Strings folders = split(shared ? shared : "/etc/xdg", ":");
@@ -52,22 +54,22 @@ void settings_load(const char *prefix)
     load_file(named ? "" : NULL, named);
 }
 
-const char *setting(const char *variables, const char *key)
+const char *setting(const char *variables, const char *keys)
 {
     Configured found = {0};
-    Strings names = split(variables, " ");
+    Strings names = split(variables, " "), spellings = split(keys, " ");
     EACH(const char *, name, names)
         if (!found.value)
             found = (Configured){variable(*name), *name};
-    for (int global = 0; global < 2 && key && !found.value; global++) {
-        const Configured *entry =
-            map_get(&configured, format("%s.%s", global ? "global" : "install", key));
-        if (entry && *entry->value)
-            found = *entry;
-    }
+    EACH(const char *, section, sections)
+        EACH(const char *, key, spellings) {
+            const Configured *entry = map_get(&configured, format("%s.%s", *section, *key));
+            if (!found.value && entry && *entry->value)
+                found = *entry;
+        }
     if (found.value)
-        report(LEVEL_DETAIL, "%s = %s (from %s)", key ? key : found.file, mask_login(found.value),
-               found.file);
+        report(LEVEL_DETAIL, "%s = %s (from %s)", keys ? spellings.items[0] : found.file,
+               mask_login(found.value), found.file);
     return found.value;
 }
 
@@ -102,11 +104,34 @@ static bool apply_trust(NetSettings *net)
            fail(STATUS_USAGE, "the client certificate %s does not exist", net->client_certificate);
 }
 
-static int number_setting(const char *variables, const char *key, int usual, int least)
+static int number_setting(const char *variables, const char *keys, int usual, int least)
 {
-    const char *text = setting(variables, key);
-    long value = text && consists_of(text, DIGITS ".") ? strtol(text, NULL, 10) : usual;
+    const char *text = setting(variables, keys);
+    bool is_number = text && consists_of(text, DIGITS ".");
+    if (text && !is_number)
+        report(LEVEL_WARNING, "%s = %s is no number, so %d is used", split(keys, " ").items[0],
+               text, usual);
+    long value = is_number ? strtol(text, NULL, 10) : usual;
     return (int)SMALLER(LARGER(value, least), 100000);
+}
+
+static void apply_netrc(NetSettings *net)
+{
+    const char *named = setting("NETRC", NULL), *path = from_home(named ? named : "~/.netrc");
+    Str bytes;
+    if (!read_file(path, MIB, &bytes)) {
+        if (named || file_exists(path))
+            report(LEVEL_WARNING, "no logins are read: %s", last_error()->message);
+        return;
+    }
+    report(LEVEL_DETAIL, "Logins come from %s", path);
+    // libcurl knows no byte-order marks, and reads the file anew for each request.
+    Str text = decode_text(bytes);
+    net->netrc = text.size == bytes.size && file_info(path).is_file ? path : memory_file(text);
+    Strings words = split(str_copy(text), SPACES "\"");
+    for (size_t i = 1; i < words.count; i++)
+        if (str_is_any_case(str(words.items[i - 1]), "login"))
+            PUSH(net->netrc_users, words.items[i]);
 }
 
 bool settings_apply_to_network(void)
@@ -117,13 +142,9 @@ bool settings_apply_to_network(void)
     net->https_proxy = proxy ? proxy : setting("https_proxy HTTPS_PROXY all_proxy ALL_PROXY", NULL);
     // libcurl reads this itself; asking shows it under -v.
     setting("no_proxy NO_PROXY", NULL);
-    const char *netrc = setting("NETRC", NULL);
-    netrc = from_home(netrc ? netrc : "~/.netrc");
-    net->netrc = file_exists(netrc) ? netrc : NULL;
-    if (net->netrc)
-        report(LEVEL_DETAIL, "Logins come from %s", netrc);
-    net->stall_seconds = deadline_seconds(
-        number_setting("PIP_TIMEOUT PIP_DEFAULT_TIMEOUT UV_HTTP_TIMEOUT", "timeout", 30, 1));
+    apply_netrc(net);
+    net->stall_seconds = deadline_seconds(number_setting(
+        "PIP_TIMEOUT PIP_DEFAULT_TIMEOUT UV_HTTP_TIMEOUT", "timeout default-timeout", 30, 1));
     net->retries = number_setting("PIP_RETRIES UV_HTTP_RETRIES", "retries", 6, 0);
     return apply_trust(net);
 }

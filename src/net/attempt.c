@@ -123,9 +123,11 @@ static bool store(Attempts *attempts, Str bytes)
 {
     Request *request = attempts->request;
     uint64_t filled = request->filled, limit = request->limit ? request->limit : MAX_DOWNLOAD;
+    curl_off_t declared = 0;
+    curl_easy_getinfo(attempts->handle, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &declared);
     if (request->into) {
         memcpy(request->into + filled, bytes.data, bytes.size);
-    } else if (filled + bytes.size > limit) {
+    } else if (filled + bytes.size > limit || declared > (curl_off_t)limit) {
         return fail(STATUS_NETWORK, "%s is over the limit of %s", attempts->url,
                     format_size(limit));
     } else if (request->limit) {
@@ -172,16 +174,19 @@ static void set_trust(CURL *handle, const char *url)
 {
     const NetSettings *settings = &net_settings;
     const char *login = url_login(url);
+    // Given only a user, libcurl looks for the password. It would give a token someone else's.
+    bool asks_netrc = settings->netrc && (!login || strings_have(settings->netrc_users, login));
     curl_easy_setopt(handle, CURLOPT_PROXY, proxy_for(url));
     curl_easy_setopt(handle, CURLOPT_CAINFO, settings->ca_file);
     curl_easy_setopt(handle, CURLOPT_CAPATH, settings->ca_folder);
     curl_easy_setopt(handle, CURLOPT_PROXY_CAINFO, settings->ca_file);
     curl_easy_setopt(handle, CURLOPT_PROXY_CAPATH, settings->ca_folder);
     curl_easy_setopt(handle, CURLOPT_SSLCERT, settings->client_certificate);
-    curl_easy_setopt(handle, CURLOPT_USERPWD, login);
+    // OpenSSL would ask on the terminal, once for each connection.
+    curl_easy_setopt(handle, CURLOPT_KEYPASSWD, "");
     curl_easy_setopt(handle, CURLOPT_NETRC_FILE, settings->netrc);
     curl_easy_setopt(handle, CURLOPT_NETRC,
-                     (long)(settings->netrc && !login ? CURL_NETRC_OPTIONAL : CURL_NETRC_IGNORED));
+                     (long)(asks_netrc ? CURL_NETRC_OPTIONAL : CURL_NETRC_IGNORED));
 }
 
 static const char *range_of(const Attempts *attempts)
@@ -210,7 +215,7 @@ void attempt_prepare(Attempts *attempts)
     attempts->received.count = 0;
     add_header(attempts, "Accept", request->accept);
     add_header(attempts, "If-None-Match", request->known_etag);
-    curl_easy_setopt(handle, CURLOPT_URL, attempts->url);
+    curl_easy_setopt(handle, CURLOPT_URL, url_with_login(attempts->url));
     curl_easy_setopt(handle, CURLOPT_RANGE, range_of(attempts));
     curl_easy_setopt(handle, CURLOPT_HTTPHEADER, attempts->headers);
     curl_easy_setopt(handle, CURLOPT_ACCEPT_ENCODING, request->limit ? "gzip" : NULL);
@@ -280,6 +285,8 @@ static const char *transport_hint(const Attempts *attempts, CURLcode code, long 
         return tunnel == 407 ? " (the proxy wants a login)" : " (the proxy refused)";
     if (strstr(attempts->detail, "certificate required"))
         return ". Set PIP_CLIENT_CERT to a file with your certificate and its key";
+    if (code == CURLE_SSL_CERTPROBLEM)
+        return ". The client certificate's file must hold its key too, not encrypted";
     bool unconnected = code == CURLE_COULDNT_CONNECT || code == CURLE_COULDNT_RESOLVE_PROXY;
     return unconnected && proxy_for(attempts->url) ? ". A proxy is set; -v shows where" : "";
 }

@@ -11,6 +11,7 @@ typedef struct {
     bool offline;
     const char *http_proxy, *https_proxy; // by the URL's scheme; libcurl reads no_proxy itself
     const char *ca_file, *ca_folder, *client_certificate, *netrc;
+    Strings netrc_users;
     const char *scratch_folder;
     int stall_seconds, retries;
 } NetSettings;

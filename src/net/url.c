@@ -5,8 +5,11 @@
 
 #include <curl/curl.h>
 
+// Deeper folders share a login, so that a long path costs no more than a short one.
+#define LOGIN_DEPTH 16
+
 static Monitor logins_lock = MONITOR_INIT;
-static Map logins; // origin to "user:password", as the URL spelled them
+static Map logins; // "https://host:443/a/b" to "user:password" or "user", as the URL spelled it
 
 static const char *part_of(CURLU *parsed, CURLUPart part, unsigned flags)
 {
@@ -41,6 +44,31 @@ const char *url_origin(const char *url)
                              part_of_text(url, CURLUPART_PORT, CURLU_DEFAULT_PORT)));
 }
 
+// The URL's origin, then each folder down to the URL itself.
+static Strings login_scopes(const char *url)
+{
+    Strings scopes = {0};
+    PUSH(scopes, url_origin(url));
+    for (Str rest = str(url_path(url));
+         take_while(&rest, "/"), rest.size && scopes.count <= LOGIN_DEPTH;) {
+        const char *scope = format("%s/%s", LAST(scopes), str_copy(take_until(&rest, "/")));
+        PUSH(scopes, scope);
+    }
+    return scopes;
+}
+
+// One host may have a login for each repository. An index's files often lie beside its pages, so a
+// login also serves the folders above it that have none yet.
+static void remember_login(const char *url, const char *login)
+{
+    Strings scopes = login_scopes(url);
+    monitor_enter(&logins_lock);
+    EACH(const char *, scope, scopes)
+        if (scope == &LAST(scopes) || !map_get(&logins, *scope))
+            map_put(&logins, *scope, login);
+    monitor_leave(&logins_lock);
+}
+
 static const char *strip_login(CURLU *parsed)
 {
     const char *user = part_of(parsed, CURLUPART_USER, 0);
@@ -49,11 +77,8 @@ static const char *strip_login(CURLU *parsed)
     curl_url_set(parsed, CURLUPART_PASSWORD, NULL, 0);
     curl_url_set(parsed, CURLUPART_FRAGMENT, NULL, 0);
     const char *url = part_of(parsed, CURLUPART_URL, 0);
-    if (user && url) {
-        monitor_enter(&logins_lock);
-        map_put(&logins, url_origin(url), format("%s:%s", user, password ? password : ""));
-        monitor_leave(&logins_lock);
-    }
+    if (user && url)
+        remember_login(url, password ? format("%s:%s", user, password) : user);
     return url;
 }
 
@@ -124,7 +149,10 @@ const char *url_without_slash(const char *url)
 static const char *spelled_login(const char *url)
 {
     monitor_enter(&logins_lock);
-    const char *login = logins.count ? map_get(&logins, url_origin(url)) : NULL;
+    Strings scopes = logins.count ? login_scopes(url) : (Strings){0};
+    const char *login = NULL;
+    while (!login && scopes.count)
+        login = map_get(&logins, scopes.items[--scopes.count]);
     monitor_leave(&logins_lock);
     return login;
 }
@@ -149,7 +177,8 @@ const char *mask_login(const char *address)
     Str rest = str(address);
     take_while(&rest, LETTERS DIGITS);
     int kept = take(&rest, "://") ? (int)(rest.data - address) : 0;
-    return at && *address != '/' ? format("%.*s****%s", kept, address, at) : address;
+    bool is_path = *address == '/' && !strstr(address, "://");
+    return at && !is_path ? format("%.*s****%s", kept, address, at) : address;
 }
 
 static void append_masked_query(Buffer *masked, Str query)
@@ -163,20 +192,29 @@ static void append_masked_query(Buffer *masked, Str query)
     }
 }
 
+// Up to and including its @. A user may be DOMAIN\name.
+static bool take_login(Str *rest)
+{
+    Str scan = *rest, word = take_until(&scan, SPACES "\"");
+    scan = word;
+    // A mistyped password may hold a slash, so an @ counts wherever a colon precedes it.
+    Str authority = take_until(&scan, "/");
+    size_t size = memchr(authority.data, ':', authority.size) ? word.size : authority.size;
+    while (size && word.data[size - 1] != '@')
+        size--;
+    *rest = str_from(*rest, size);
+    return size;
+}
+
 const char *mask_secrets(const char *text)
 {
     Buffer masked = {0};
     Str rest = str(text);
     for (const char *start = text; take_past(&rest, "://"); start = text = rest.data) {
         append_slice(&masked, (Str){start, (size_t)(rest.data - start)});
+        append_slice(&masked, str(take_login(&rest) ? "****@" : ""));
+        // In JSON, a backslash starts what follows the URL.
         Str url = take_until(&rest, SPACES "\"\\");
-        // A mistyped password may hold a slash, so an @ counts wherever a colon precedes it.
-        Str scan = url, authority = take_until(&scan, "/");
-        size_t login = memchr(authority.data, ':', authority.size) ? url.size : authority.size;
-        while (login && url.data[login - 1] != '@')
-            login--;
-        append_slice(&masked, str(login ? "****@" : ""));
-        url = str_from(url, login);
         append_slice(&masked, take_until(&url, "?"));
         if (take(&url, "?")) {
             PUSH(masked, '?');

@@ -1,4 +1,4 @@
-// URLs. Logins are taken out of them as they enter the program, and kept here by origin.
+// URLs. Logins are taken out of them as they enter the program, and kept here.
 #pragma once
 
 #include "base/error.h"
@@ -16,11 +16,11 @@ const char *url_path(const char *url);
 const char *url_file_name(const char *url);
 const char *url_without_slash(const char *url);
 const char *url_encode_path(const char *path);
-// "user:password" for the URL's origin, or NULL.
+// "user:password" or "user": of those given for the URL's origin, the one with the nearest path.
 const char *url_login(const char *url);
 // Logins live in the arena, so this must come before a rewind past them.
 void url_forget_logins(void);
-// The URL with its origin's login put back, for a child's environment.
+// The URL with its login put back, for libcurl or a child.
 const char *url_with_login(const char *url);
 // One address as a user typed it, with its login hidden even if the address is malformed.
 const char *mask_login(const char *address);

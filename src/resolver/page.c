@@ -20,9 +20,14 @@ static const char *sha256_after(const char *text, const char *label)
     return take_past(&rest, label) ? valid_sha256(str_copy(take_field(&rest, '&'))) : NULL;
 }
 
+static bool may_hold_secret(const char *href)
+{
+    return strpbrk(href, "?@");
+}
+
 static void add_link(Page *page, Link link, const char *file)
 {
-    page->has_secrets |= strpbrk(link.href, "?@") != NULL;
+    page->has_secrets |= may_hold_secret(link.href);
     if (strlen(link.href) > MAX_HREF)
         return;
     if (wheel_name_parse(file, &link.name))
@@ -179,6 +184,7 @@ static bool parse_html(Str rest, const char *url, Page *page)
             continue;
         Link link = take_anchor(&rest);
         link.page = url;
+        page->has_secrets |= may_hold_secret(link.href);
         if (*link.href && tag.size == 1) {
             add_link(page, link, url_file_name(link.href));
         } else if (*link.href && !has_base) {

@@ -92,6 +92,8 @@ static void secrets_in_urls_are_masked(void **unused)
     (void)unused;
     assert_string_equal(mask_secrets("at https://me:pw@host/a?sig=1 and http://token@host/b"),
                         "at https://****@host/a?sig=**** and http://****@host/b");
+    assert_string_equal(mask_secrets("\"http://CORP\\\\nina:pw@host/?a=1\\nnext\""),
+                        "\"http://****@host/?a=****\\nnext\"");
 }
 
 static void hashes_taken_in_turns_are_the_plain_ones(void **unused)
