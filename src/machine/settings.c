@@ -62,9 +62,10 @@ const char *setting(const char *variables, const char *keys)
         if (!found.value)
             found = (Configured){variable(*name), *name};
     EACH(const char *, section, sections)
-        EACH(const char *, key, spellings) {
-            const Configured *entry = map_get(&configured, format("%s.%s", *section, *key));
-            if (!found.value && entry && *entry->value)
+        for (size_t i = 0; i < spellings.count && !found.value; i++) {
+            const Configured *entry =
+                map_get(&configured, format("%s.%s", *section, spellings.items[i]));
+            if (entry && *entry->value)
                 found = *entry;
         }
     if (found.value)

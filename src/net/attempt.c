@@ -38,6 +38,14 @@ static long status_of(const Attempts *attempts)
     return status;
 }
 
+// Negative if the server gave none.
+static curl_off_t declared_size(const Attempts *attempts)
+{
+    curl_off_t size = -1;
+    curl_easy_getinfo(attempts->handle, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &size);
+    return size;
+}
+
 static const char *validator_of(const Attempts *attempts)
 {
     const char *etag = header(attempts, "ETag");
@@ -123,11 +131,9 @@ static bool store(Attempts *attempts, Str bytes)
 {
     Request *request = attempts->request;
     uint64_t filled = request->filled, limit = request->limit ? request->limit : MAX_DOWNLOAD;
-    curl_off_t declared = 0;
-    curl_easy_getinfo(attempts->handle, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &declared);
     if (request->into) {
         memcpy(request->into + filled, bytes.data, bytes.size);
-    } else if (filled + bytes.size > limit || declared > (curl_off_t)limit) {
+    } else if (filled + bytes.size > limit || declared_size(attempts) > (curl_off_t)limit) {
         return fail(STATUS_NETWORK, "%s is over the limit of %s", attempts->url,
                     format_size(limit));
     } else if (request->limit) {

@@ -184,10 +184,12 @@ static bool parse_html(Str rest, const char *url, Page *page)
             continue;
         Link link = take_anchor(&rest);
         link.page = url;
-        page->has_secrets |= may_hold_secret(link.href);
         if (*link.href && tag.size == 1) {
             add_link(page, link, url_file_name(link.href));
-        } else if (*link.href && !has_base) {
+            continue;
+        }
+        page->has_secrets |= may_hold_secret(link.href);
+        if (*link.href && !has_base) {
             const char *base = url_resolve(url, link.href);
             url = base ? base : url;
             has_base = true;
